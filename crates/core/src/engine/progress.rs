@@ -1,0 +1,139 @@
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+/// The caller's hold on a run.
+#[derive(Debug, Default, Clone)]
+#[non_exhaustive]
+pub struct Control {
+    /// Ends the run at once, and keeps its results.
+    pub cancel: CancellationToken,
+    /// Gets a few events a second from each load thread. Keep reading it, or drop its receiver.
+    pub progress: Option<UnboundedSender<Progress>>,
+    /// When the load starts; by default as soon as it can.
+    pub start: Option<Instant>,
+}
+
+impl Control {
+    /// Sends `event`, if anybody listens.
+    pub fn tell(&self, event: Progress) {
+        if let Some(progress) = &self.progress {
+            let _ = progress.send(event);
+        }
+    }
+
+    /// For a step beside the load: cancelled with it, but silent and not held back.
+    pub fn aside(&self) -> Self {
+        Self { cancel: self.cancel.child_token(), ..Self::default() }
+    }
+}
+
+/// News from a run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Progress {
+    /// A step before or after the load, such as listing, has come this far.
+    Step {
+        /// What is being done.
+        what: String,
+        /// How many items are done.
+        done: u64,
+        /// Of how many, if that is known.
+        total: Option<u64>,
+    },
+    /// Something that the user should hear now.
+    Notice(String),
+    /// The load starts.
+    Started {
+        /// How long it will last at most, warm-up included.
+        duration: Option<Duration>,
+        /// How many turns it will take at most.
+        turns: Option<u64>,
+    },
+    /// What one load thread has seen since its last such event, warm-up included.
+    Load(Vec<Live>),
+}
+
+/// The latest counts for one operation on one node.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Live {
+    /// The node's address.
+    pub node: String,
+    /// The operation.
+    pub operation: String,
+    /// Requests that succeeded.
+    pub ok: u64,
+    /// Requests that failed.
+    pub failed: u64,
+    /// Body bytes that moved without a fault so far.
+    pub bytes: u64,
+    /// Bytes told as `bytes` earlier that turned out not to count.
+    pub bytes_withdrawn: u64,
+    /// The change in the number of requests under way.
+    pub pending: i64,
+    /// The summed latency of the successful requests.
+    pub latency_sum: Duration,
+    /// The shortest and the longest of them.
+    pub latency_range: Option<(Duration, Duration)>,
+    /// How many of them took up to each of [`Live::BOUNDS_S`], and more than the one before.
+    pub latency_counts: [u64; 16],
+}
+
+impl Live {
+    /// The bounds of `latency_counts`, in seconds.
+    pub const BOUNDS_S: [f64; 16] = [
+        2.5e-4,
+        5e-4,
+        1e-3,
+        2.5e-3,
+        5e-3,
+        0.01,
+        0.025,
+        0.05,
+        0.1,
+        0.25,
+        0.5,
+        1.0,
+        2.5,
+        5.0,
+        10.0,
+        f64::INFINITY,
+    ];
+
+    pub(crate) fn succeed(&mut self, latency: Duration) {
+        self.ok += 1;
+        self.latency_sum += latency;
+        self.widen(latency, latency);
+        let seconds = latency.as_secs_f64();
+        self.latency_counts[Self::BOUNDS_S.partition_point(|&bound| bound < seconds)] += 1;
+    }
+
+    /// Adds the counts of `other`, whatever its node and operation.
+    pub fn add(&mut self, other: &Self) {
+        self.ok += other.ok;
+        self.failed += other.failed;
+        self.bytes += other.bytes;
+        self.bytes_withdrawn += other.bytes_withdrawn;
+        self.pending += other.pending;
+        self.latency_sum += other.latency_sum;
+        other.latency_range.into_iter().for_each(|(min, max)| self.widen(min, max));
+        self.latency_counts
+            .iter_mut()
+            .zip(other.latency_counts)
+            .for_each(|(sum, count)| *sum += count);
+    }
+
+    /// The bytes that still count.
+    pub fn delivered(&self) -> u64 {
+        self.bytes.saturating_sub(self.bytes_withdrawn)
+    }
+
+    fn widen(&mut self, min: Duration, max: Duration) {
+        let (old_min, old_max) = self.latency_range.unwrap_or((min, max));
+        self.latency_range = Some((old_min.min(min), old_max.max(max)));
+    }
+}

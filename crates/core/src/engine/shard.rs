@@ -1,0 +1,240 @@
+//! One load thread: its lanes, its connections, and the clock that sweeps and ends them.
+
+use std::{
+    cell::{Cell, RefCell},
+    net::{IpAddr, SocketAddr},
+    rc::{Rc, Weak},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    sync::{Mutex, Notify},
+    task::{JoinSet, spawn_local},
+    time::sleep_until,
+};
+
+use super::{
+    connection::{Close, Connection},
+    lane::lane,
+    run::Shared,
+    tally::Tally,
+    watch::Watch,
+};
+use crate::{
+    Drain, Network, Progress, Report, Workload,
+    net::{
+        alarm::Alarm,
+        kernel::thread_cpu,
+        pool::{Pool, Route},
+    },
+    report::{Ending, series::TICK},
+};
+
+const BUFFER: usize = 256 * 1024;
+const GIVE_UP_AFTER: Duration = Duration::from_secs(1);
+
+pub(super) struct Shard {
+    pub shared: Arc<Shared>,
+    pub start: Instant,
+    pub tally: Rc<RefCell<Tally>>,
+    pub pool: RefCell<Pool<Box<Connection>>>,
+    /// For every read of this thread. It is never held across a wait.
+    pub buffer: RefCell<Box<[u8]>>,
+    pub discarding: Cell<bool>,
+    pub copied: Cell<bool>,
+    pub stopping: Cell<bool>,
+    /// With a pace, lanes are made as they are needed, and the free ones queue for the alarm.
+    pub alarm: Mutex<Alarm>,
+    pub free_lanes: Cell<usize>,
+    pub lane_wanted: Notify,
+    watches: RefCell<Vec<Weak<Watch>>>,
+    next_source: Cell<usize>,
+}
+
+/// What a load thread hands back.
+pub(super) struct Part {
+    pub report: Report,
+    /// User and system time.
+    pub cpu: [Duration; 2],
+    pub copied: bool,
+    pub sources: Vec<IpAddr>,
+}
+
+impl Shard {
+    pub(super) fn new(shared: Arc<Shared>, start: Instant) -> Rc<Self> {
+        Rc::new(Self {
+            discarding: Cell::new(shared.plan.drain == Drain::Discard && cfg!(target_os = "linux")),
+            shared,
+            start,
+            tally: Rc::new(Tally::new().into()),
+            pool: Pool::new().into(),
+            buffer: RefCell::new(vec![0; BUFFER].into()),
+            copied: false.into(),
+            stopping: false.into(),
+            alarm: Mutex::default(),
+            free_lanes: 0.into(),
+            lane_wanted: Notify::new(),
+            watches: RefCell::default(),
+            next_source: 0.into(),
+        })
+    }
+
+    pub(super) fn network(&self) -> &Network {
+        &self.shared.plan.network
+    }
+
+    pub(super) fn is_warming(&self) -> bool {
+        self.tally.borrow().opened.is_none()
+    }
+
+    pub(super) fn new_watch(&self) -> Rc<Watch> {
+        let watch = Rc::default();
+        self.watches.borrow_mut().push(Rc::downgrade(&watch));
+        watch
+    }
+
+    pub(super) fn take_idle(&self, route: Route, now: Instant) -> Option<Box<Connection>> {
+        loop {
+            let mut connection = self.pool.borrow_mut().take(route)?;
+            match connection.spoiled(now) {
+                Some(reason) => connection.close(reason),
+                None => return Some(connection),
+            }
+        }
+    }
+
+    /// Closes an idle connection if one more might be past the descriptor limit.
+    pub(super) fn make_room(&self) {
+        let full = self.tally.borrow().open_connections >= self.shared.connections_per_thread;
+        if let Some(connection) = full.then(|| self.pool.borrow_mut().evict()).flatten() {
+            connection.close(Close::Evicted);
+        }
+    }
+
+    /// The next source address that can reach `to`.
+    pub(super) fn source(&self, to: SocketAddr) -> Option<IpAddr> {
+        let usable = || self.network().bind.iter().filter(|from| from.is_ipv4() == to.is_ipv4());
+        let turn = self.next_source.replace(self.next_source.get() + 1);
+        usable().nth(turn.checked_rem(usable().count())?).copied()
+    }
+
+    /// Runs up to `most` lanes until the plan or the caller ends them.
+    pub(super) async fn run<W: Workload>(self: Rc<Self>, workload: Arc<W>, most: usize) -> Part {
+        let (plan, cancel) = (&self.shared.plan, &self.shared.control.cancel);
+        cancel.run_until_cancelled(self.alarm.lock().await.sleep_until(self.start)).await;
+        let opens = self.start + plan.warmup;
+        let closes = plan.duration.map(|duration| opens + duration);
+        let mut cpu_before = thread_cpu();
+        if plan.warmup.is_zero() {
+            self.tally.borrow_mut().open_window(opens);
+        }
+        let mut lanes = JoinSet::new();
+        let add_lane = |lanes: &mut JoinSet<()>| {
+            self.free_lanes.update(|free| free + 1);
+            lanes.spawn_local(lane(self.clone(), workload.clone(), self.start));
+        };
+        let at_first = if cancel.is_cancelled() {
+            0
+        } else if plan.pace.is_some() {
+            1
+        } else {
+            most
+        };
+        (0..at_first).for_each(|_| add_lane(&mut lanes));
+
+        let mut boundary =
+            (self.start + TICK).min(if self.is_warming() { opens } else { opens + TICK });
+        // A timeout shorter than a few ticks needs looks in between.
+        let look_every =
+            plan.network.timeout.map_or(TICK, |timeout| (timeout / 4).clamp(TICK / 50, TICK));
+        let mut next_look = self.start + look_every;
+        let ending = loop {
+            let wake = closes.unwrap_or(boundary).min(boundary).min(next_look);
+            tokio::select! {
+                biased;
+                () = cancel.cancelled() => break Ending::Cancelled,
+                () = sleep_until(wake.into()) => {}
+                () = self.lane_wanted.notified(), if lanes.len() < most => {
+                    add_lane(&mut lanes);
+                    continue;
+                }
+                ended = lanes.join_next() => match ended {
+                    Some(Err(error)) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                    Some(_) => continue,
+                    None => break Ending::Finished,
+                },
+            }
+            let now = Instant::now();
+            if closes.is_some_and(|closes| now >= closes) {
+                break Ending::Deadline;
+            }
+            self.inspect(now, now >= boundary).await;
+            next_look = now + look_every;
+            if now >= boundary {
+                if self.is_warming() && now >= opens {
+                    self.tally.borrow_mut().open_window(opens);
+                    cpu_before = thread_cpu();
+                }
+                boundary = self.pass_boundary(now, opens);
+                if self.is_hopeless(now) {
+                    break Ending::Unreachable;
+                }
+            }
+        };
+
+        self.stopping.set(true);
+        self.inspect(Instant::now(), true).await;
+        let end =
+            if ending == Ending::Finished { self.tally.borrow().last_end } else { Instant::now() };
+        let cpu_after = thread_cpu();
+        lanes.shutdown().await;
+        self.pool.replace(Pool::new());
+        self.tell_progress();
+        let mut tally = self.tally.borrow_mut();
+        // A run that never got through its warm-up has only its failures to tell.
+        if tally.opened.is_none() && ending != Ending::Unreachable {
+            tally.open_window(opens);
+        }
+        let window = end.saturating_duration_since(tally.opened.unwrap_or(self.start));
+        let mut report = tally.close(window);
+        report.ending = ending;
+        Part {
+            report,
+            cpu: [0, 1].map(|kind| cpu_after[kind].saturating_sub(cpu_before[kind])),
+            copied: self.copied.get() || !self.discarding.get(),
+            sources: std::mem::take(&mut tally.sources),
+        }
+    }
+
+    /// Has overdue clients look at their sockets; in a `sweep`, also those with unseen bytes.
+    async fn inspect(&self, now: Instant, sweep: bool) {
+        let inspect =
+            |watch: &Weak<Watch>| watch.upgrade().map(|watch| watch.inspect(now, sweep)).is_some();
+        self.watches.borrow_mut().retain(inspect);
+        // Tasks run in the order of their waking, so this one ends after those have looked.
+        let _ = spawn_local(async {}).await;
+    }
+
+    /// Begins the next interval, and returns when that one ends.
+    fn pass_boundary(&self, now: Instant, opens: Instant) -> Instant {
+        self.tell_progress();
+        let Some(elapsed) = now.checked_duration_since(opens) else { return opens.min(now + TICK) };
+        let tick = (elapsed.as_nanos() / TICK.as_nanos()) as u32;
+        self.tally.borrow_mut().advance(tick.into());
+        opens + TICK * (tick + 1)
+    }
+
+    fn tell_progress(&self) {
+        if self.shared.control.progress.is_some() {
+            self.shared.control.tell(Progress::Load(self.tally.borrow_mut().take_live()));
+        }
+    }
+
+    fn is_hopeless(&self, now: Instant) -> bool {
+        self.shared.plan.give_up
+            && !self.shared.reached.load(Relaxed)
+            && now - self.start >= GIVE_UP_AFTER
+            && !self.tally.borrow().report.error_examples.is_empty()
+    }
+}

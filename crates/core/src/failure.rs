@@ -1,0 +1,138 @@
+use std::{borrow::Cow, fmt, io};
+
+use rustix::io::Errno;
+
+/// Why a request failed, in terms that a person can act on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The host name has no address.
+    Dns,
+    /// Nothing listens on the port.
+    ConnectRefused,
+    /// The connection was not accepted in time.
+    ConnectTimeout,
+    /// There is no route to the host.
+    Unreachable,
+    /// The TLS handshake or a record failed.
+    Tls,
+    /// The server reset the connection.
+    ConnectionReset,
+    /// The server closed the connection without a whole reply head.
+    ConnectionClosed,
+    /// Nothing moved for the length of the timeout.
+    Timeout,
+    /// The body ended before its stated length.
+    TruncatedBody,
+    /// The reply is not HTTP/1.x.
+    MalformedReply,
+    /// The reply head is past the limit.
+    HeadTooLarge,
+    /// The body of a redirect is past the limit.
+    RedirectBodyTooLarge,
+    /// The redirect chain is past the limit.
+    TooManyRedirects,
+    /// A redirect's `Location` is not an HTTP URL.
+    BadRedirect,
+    /// A range was asked for and the whole object came.
+    RangeIgnored,
+    /// Another range came than the one asked for.
+    WrongRange,
+    /// The content is not what it must be.
+    WrongData,
+    /// The final status was not 2xx.
+    Status(u16),
+    /// The client has no file descriptor left.
+    ClientDescriptors,
+    /// The client has no local port left, or cannot bind its source address.
+    ClientPorts,
+    /// The client is out of memory or buffers, or past another limit of its own.
+    ClientLimit,
+    /// Any other error of the socket.
+    Io,
+}
+
+impl FailureKind {
+    /// The key in a report's `errors`. The client's own limits begin with `client_`.
+    pub fn name(self) -> Cow<'static, str> {
+        Cow::Borrowed(match self {
+            Self::Dns => "dns",
+            Self::ConnectRefused => "connect_refused",
+            Self::ConnectTimeout => "connect_timeout",
+            Self::Unreachable => "unreachable",
+            Self::Tls => "tls",
+            Self::ConnectionReset => "connection_reset",
+            Self::ConnectionClosed => "connection_closed",
+            Self::Timeout => "timeout",
+            Self::TruncatedBody => "truncated_body",
+            Self::MalformedReply => "malformed_reply",
+            Self::HeadTooLarge => "head_too_large",
+            Self::RedirectBodyTooLarge => "redirect_body_too_large",
+            Self::TooManyRedirects => "too_many_redirects",
+            Self::BadRedirect => "bad_redirect",
+            Self::RangeIgnored => "range_ignored",
+            Self::WrongRange => "wrong_range",
+            Self::WrongData => "wrong_data",
+            Self::Status(status) => return format!("status_{status}").into(),
+            Self::ClientDescriptors => "client_descriptors",
+            Self::ClientPorts => "client_ports",
+            Self::ClientLimit => "client_limit",
+            Self::Io => "io",
+        })
+    }
+}
+
+/// One failed request.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{detail}")]
+#[non_exhaustive]
+pub struct Failure {
+    /// The class of failure.
+    pub kind: FailureKind,
+    /// The store's own name for it, such as `SlowDown`.
+    pub code: Option<String>,
+    /// What happened, and where. May hold a server's text.
+    pub detail: String,
+}
+
+impl Failure {
+    /// A failure of `kind`, explained by `detail`.
+    pub fn new(kind: FailureKind, detail: impl fmt::Display) -> Self {
+        Self { kind, code: None, detail: detail.to_string() }
+    }
+
+    /// The key in a report's `errors`: the store's code, or else the kind's name.
+    pub fn name(&self) -> Cow<'_, str> {
+        self.code.as_deref().map_or_else(|| self.kind.name(), Cow::Borrowed)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        use FailureKind::*;
+        let kind = match Errno::from_io_error(&error) {
+            Some(Errno::CONNREFUSED) => ConnectRefused,
+            Some(Errno::CONNRESET | Errno::CONNABORTED | Errno::PIPE) => ConnectionReset,
+            Some(Errno::HOSTUNREACH | Errno::NETUNREACH | Errno::HOSTDOWN) => Unreachable,
+            Some(Errno::TIMEDOUT) => Timeout,
+            Some(Errno::MFILE | Errno::NFILE) => ClientDescriptors,
+            Some(Errno::ADDRNOTAVAIL | Errno::ADDRINUSE) => ClientPorts,
+            Some(Errno::NOMEM | Errno::NOBUFS) => ClientLimit,
+            _ => Io,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<rustls::Error> for Failure {
+    fn from(error: rustls::Error) -> Self {
+        let fix = match error {
+            rustls::Error::InvalidCertificate(_) => {
+                "; name its CA with --ca-cert, or use --insecure"
+            }
+            rustls::Error::InvalidMessage(_) => "; does this port speak plain http?",
+            _ => "",
+        };
+        Self::new(FailureKind::Tls, format_args!("{error}{fix}"))
+    }
+}

@@ -1,0 +1,101 @@
+use std::{fmt, str::FromStr};
+
+use http::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Headers whose values are shown in reports. Any other might be a secret.
+const HARMLESS: [&str; 7] = [
+    "accept",
+    "accept-encoding",
+    "cache-control",
+    "connection",
+    "content-type",
+    "host",
+    "user-agent",
+];
+const CREDENTIAL_WORDS: [&str; 8] =
+    ["auth", "cookie", "credential", "key", "password", "secret", "signature", "token"];
+
+/// A request header, written `Name: value`. It displays without a value that may be a secret.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Header {
+    name: String,
+    value: String,
+    credential: bool,
+}
+
+impl Header {
+    /// Refuses what would break the request, and the headers that frame its body.
+    pub fn new(name: &str, value: &str) -> Result<Self, Error> {
+        let lower = HeaderName::from_str(name)
+            .map_err(|_| Error::invalid("a header name is letters, digits and dashes"))?;
+        HeaderValue::from_str(value).map_err(|_| {
+            Error::invalid(format!("the value of {name} holds a control character"))
+        })?;
+        if ["content-length", "transfer-encoding"].contains(&lower.as_str()) {
+            return Err(Error::invalid(format!("{name} follows from the body; leave it out")));
+        }
+        let credential = CREDENTIAL_WORDS.iter().any(|word| lower.as_str().contains(word));
+        Ok(Self { name: name.to_owned(), value: value.trim().to_owned(), credential })
+    }
+
+    /// The name, as it was written.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The value.
+    pub fn value(&self) -> &str {
+        &self.value
+    }
+
+    /// Whether the name is `name`, in any case.
+    pub fn is(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    pub(crate) fn is_credential(&self) -> bool {
+        self.credential
+    }
+}
+
+impl FromStr for Header {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (name, value) = text
+            .split_once(':')
+            .ok_or_else(|| Error::invalid("a header is written 'Name: value'"))?;
+        Self::new(name.trim(), value)
+    }
+}
+
+impl TryFrom<String> for Header {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<Header> for String {
+    fn from(header: Header) -> Self {
+        format!("{}: {}", header.name, header.value)
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let harmless = HARMLESS.iter().any(|name| self.is(name));
+        write!(f, "{}: {}", self.name, if harmless { &self.value } else { "(hidden)" })
+    }
+}
+
+impl fmt::Debug for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

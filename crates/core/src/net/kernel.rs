@@ -1,0 +1,138 @@
+//! The system calls that no safe wrapper offers, and the only `unsafe` code in the project.
+//! Outside Linux each one declines, and its caller takes the ordinary path.
+
+use std::time::Duration;
+
+/// What the kernel knows of one connection.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct TcpInfo {
+    pub segments_in: u32,
+    pub segments_out: u32,
+    pub out_of_order: u32,
+    pub retransmitted: u32,
+    pub min_rtt: Duration,
+}
+
+pub(crate) use system::*;
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::{
+        io, mem,
+        os::fd::{AsRawFd, BorrowedFd},
+        ptr,
+    };
+
+    use super::{Duration, TcpInfo};
+
+    /// Drops up to `count` received bytes without copying them (tcp(7), `MSG_TRUNC`).
+    pub(crate) fn discard(socket: BorrowedFd, count: usize) -> io::Result<usize> {
+        // SAFETY: TCP writes nothing under this flag. A kernel that tried to would meet the null
+        // pointer and fail with EFAULT.
+        let done =
+            unsafe { libc::recv(socket.as_raw_fd(), ptr::null_mut(), count, libc::MSG_TRUNC) };
+        usize::try_from(done).map_err(|_| io::Error::last_os_error())
+    }
+
+    /// Asks not to be woken for fewer than `bytes`; says whether the kernel agreed.
+    pub(crate) fn set_low_water_mark(socket: BorrowedFd, bytes: u32) -> bool {
+        let (value, size) = (ptr::from_ref(&bytes).cast(), size_of::<u32>() as libc::socklen_t);
+        // SAFETY: the pointer and the size describe `bytes`, which outlives the call.
+        unsafe {
+            libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, size)
+                == 0
+        }
+    }
+
+    /// How many written bytes the peer has not acknowledged.
+    pub(crate) fn unacknowledged(socket: BorrowedFd) -> Option<u64> {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: this request writes one int, to `bytes`.
+        let status = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+        bytes.try_into().ok().filter(|_| status == 0)
+    }
+
+    pub(crate) fn send_file(
+        socket: BorrowedFd,
+        file: BorrowedFd,
+        mut offset: u64,
+        count: usize,
+    ) -> io::Result<usize> {
+        Ok(rustix::fs::sendfile(socket, file, Some(&mut offset), count)?)
+    }
+
+    pub(crate) fn tcp_info(socket: BorrowedFd) -> TcpInfo {
+        let mut size = size_of::<libc::tcp_info>() as libc::socklen_t;
+        // SAFETY: the struct is plain integers, and the kernel writes at most `size` bytes of it.
+        // What an older kernel or a failed call leaves out stays zero.
+        let info = unsafe {
+            let mut info: libc::tcp_info = mem::zeroed();
+            let value = (&raw mut info).cast();
+            libc::getsockopt(
+                socket.as_raw_fd(),
+                libc::IPPROTO_TCP,
+                libc::TCP_INFO,
+                value,
+                &raw mut size,
+            );
+            info
+        };
+        TcpInfo {
+            segments_in: info.tcpi_data_segs_in,
+            segments_out: info.tcpi_data_segs_out,
+            out_of_order: info.tcpi_rcv_ooopack,
+            retransmitted: info.tcpi_total_retrans,
+            min_rtt: Duration::from_micros(info.tcpi_min_rtt.into()),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::{io, os::fd::BorrowedFd};
+
+    use super::TcpInfo;
+
+    pub(crate) fn discard(_: BorrowedFd, _: usize) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn set_low_water_mark(_: BorrowedFd, _: u32) -> bool {
+        false
+    }
+
+    pub(crate) fn unacknowledged(_: BorrowedFd) -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn send_file(_: BorrowedFd, _: BorrowedFd, _: u64, _: usize) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn tcp_info(_: BorrowedFd) -> TcpInfo {
+        TcpInfo::default()
+    }
+}
+
+/// Whether an error means that the kernel or a sandbox does not offer the call.
+pub(crate) fn is_refusal(error: &std::io::Error) -> bool {
+    error.kind() == std::io::ErrorKind::Unsupported
+        || matches!(error.raw_os_error(), Some(libc::EFAULT | libc::EINVAL | libc::EPERM))
+}
+
+/// The user and system time that the calling thread has used; outside Linux, the process.
+pub(crate) fn thread_cpu() -> [Duration; 2] {
+    #[cfg(target_os = "linux")]
+    let who = libc::RUSAGE_THREAD;
+    #[cfg(not(target_os = "linux"))]
+    let who = libc::RUSAGE_SELF;
+    // SAFETY: the struct is plain integers, and is all that the call writes.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(who, &raw mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime].map(|time| {
+        Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
+    })
+}

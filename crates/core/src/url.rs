@@ -1,0 +1,272 @@
+//! URLs whose path is sent as written. General URL libraries fold `//` and `..`, which are
+//! ordinary characters in an object key.
+
+use std::{fmt, str::FromStr};
+
+use http::uri::Authority;
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+const MAX_LENGTH: usize = 16 * 1024;
+
+/// What cannot stand in a request line. `%` is absent, so that nothing is encoded twice.
+const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+
+/// An `http` or `https` URL. It displays without its query, which may hold a signature.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Url {
+    text: String,
+    path_at: usize,
+}
+
+impl Url {
+    /// The whole URL, query included.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether the scheme is `https`.
+    pub fn is_tls(&self) -> bool {
+        self.text.starts_with("https")
+    }
+
+    /// Scheme, host and port, such as `http://worker-1:29998`.
+    pub fn origin(&self) -> &str {
+        &self.text[..self.path_at]
+    }
+
+    /// The host, and the port unless it is the scheme's default.
+    pub fn authority(&self) -> &str {
+        &self.origin()[if self.is_tls() { "https://".len() } else { "http://".len() }..]
+    }
+
+    /// The host; an IPv6 address keeps its brackets.
+    pub fn host(&self) -> &str {
+        split_port(self.authority()).0
+    }
+
+    /// The port, stated or default.
+    pub fn port(&self) -> u16 {
+        let stated = split_port(self.authority()).1.and_then(|port| port.parse().ok());
+        stated.unwrap_or(default_port(self.is_tls()))
+    }
+
+    /// The path and query, as they go into the request line.
+    pub fn target(&self) -> &str {
+        &self.text[self.path_at..]
+    }
+
+    /// The path, still encoded.
+    pub fn path(&self) -> &str {
+        self.target().split_once('?').map_or(self.target(), |(path, _)| path)
+    }
+
+    /// The query, still encoded; empty if there is none.
+    pub fn query(&self) -> &str {
+        self.target().split_once('?').map_or("", |(_, query)| query)
+    }
+
+    /// The same origin with another path and query. Characters that cannot be sent are encoded.
+    pub fn with_target(&self, target: &str) -> Self {
+        Self::assemble(self.origin().to_owned(), target.as_bytes())
+    }
+
+    /// The same path and query at `HOST[:PORT]`. Without a port, this URL's is kept.
+    pub fn with_authority(&self, authority: &str) -> Result<Self, Error> {
+        let scheme = if self.is_tls() { "https" } else { "http" };
+        let (host, port) = split_port(authority);
+        let port = port.map_or_else(|| self.port().to_string(), str::to_owned);
+        let root: Self = format!("{scheme}://{host}:{port}").parse()?;
+        if root.target() != "/" || authority.contains('#') {
+            return Err(Error::invalid(format!("{authority:?} is not HOST[:PORT]")));
+        }
+        Ok(root.with_target(self.target()))
+    }
+
+    /// Resolves a `Location` against this URL.
+    pub fn join(&self, location: &[u8]) -> Result<Self, Error> {
+        match location {
+            [b'/', b'/', ..] => {
+                let scheme: &[u8] = if self.is_tls() { b"https:" } else { b"http:" };
+                Self::parse(&[scheme, location].concat())
+            }
+            [b'/', ..] => Ok(Self::assemble(self.origin().to_owned(), location)),
+            [b'?', ..] => self.join_path(&[self.path().as_bytes(), location].concat()),
+            _ if location.iter().take_while(|b| !b"/?#".contains(b)).any(|&b| b == b':') => {
+                Self::parse(location)
+            }
+            _ => {
+                let (mut folder, mut rest) = (parent(self.path()), location);
+                loop {
+                    (folder, rest) = match rest {
+                        [b'.', b'/', rest @ ..] => (folder, rest),
+                        [b'.', b'.', b'/', rest @ ..] => (parent(folder), rest),
+                        _ => break self.join_path(&[folder.as_bytes(), b"/", rest].concat()),
+                    }
+                }
+            }
+        }
+    }
+
+    fn join_path(&self, target: &[u8]) -> Result<Self, Error> {
+        Ok(Self::assemble(self.origin().to_owned(), target))
+    }
+
+    fn parse(text: &[u8]) -> Result<Self, Error> {
+        let strip = |scheme: &str| {
+            let (start, rest) = text.split_at_checked(scheme.len())?;
+            start.eq_ignore_ascii_case(scheme.as_bytes()).then_some(rest)
+        };
+        let (scheme, rest) = ["http://", "https://"]
+            .into_iter()
+            .find_map(|scheme| Some((scheme, strip(scheme)?)))
+            .ok_or_else(|| Error::invalid("a URL must begin with http:// or https://"))?;
+        if text.len() > MAX_LENGTH {
+            return Err(Error::invalid("a URL may be 16 KiB long at most"));
+        }
+        let end = rest.iter().position(|b| b"/?#".contains(b)).unwrap_or(rest.len());
+        let (authority, target) = rest.split_at(end);
+        if authority.contains(&b'@') {
+            return Err(Error::invalid(
+                "a URL may not hold a user or password; send an Authorization header instead",
+            ));
+        }
+        let authority = Authority::try_from(authority).ok().filter(|a| !a.host().is_empty());
+        let authority = authority.ok_or_else(|| Error::invalid("the URL has no valid host"))?;
+        let mut origin = String::with_capacity(text.len() + 1);
+        origin.push_str(scheme);
+        match split_port(authority.as_str()) {
+            (host, None) => origin.push_str(host),
+            (host, Some(port)) => match port.parse::<u16>() {
+                Ok(port) if port == default_port(scheme == "https://") => origin.push_str(host),
+                Ok(1..) => origin.push_str(authority.as_str()),
+                _ => return Err(Error::invalid("the URL's port must be from 1 to 65535")),
+            },
+        }
+        origin.make_ascii_lowercase();
+        Ok(Self::assemble(origin, target))
+    }
+
+    fn assemble(mut text: String, target: &[u8]) -> Self {
+        let path_at = text.len();
+        let target = target.split(|&b| b == b'#').next().unwrap_or_default();
+        if !target.starts_with(b"/") {
+            text.push('/');
+        }
+        text.extend(percent_encode(target, UNSENDABLE));
+        Self { text, path_at }
+    }
+}
+
+fn default_port(tls: bool) -> u16 {
+    if tls { 443 } else { 80 }
+}
+
+fn split_port(authority: &str) -> (&str, Option<&str>) {
+    match authority.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        _ => (authority, None),
+    }
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+impl FromStr for Url {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::parse(text.as_bytes())
+    }
+}
+
+impl TryFrom<String> for Url {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<Url> for String {
+    fn from(url: Url) -> Self {
+        url.text
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let query = if self.query().is_empty() { "" } else { "?..." };
+        write!(f, "{}{}{query}", self.origin(), self.path())
+    }
+}
+
+impl fmt::Debug for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn url(text: &str) -> Url {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn paths_are_encoded_once_and_never_normalised() {
+        assert_eq!(
+            url("HTTP://Host:80/a b/é/%2F//../x#f").as_str(),
+            "http://host/a%20b/%C3%A9/%2F//../x"
+        );
+        assert_eq!(url("https://h?x=1").as_str(), "https://h/?x=1");
+    }
+
+    #[test]
+    fn ipv6_hosts_keep_their_brackets() {
+        assert_eq!((url("http://[::1]:81/").host(), url("http://[::1]:81/").port()), ("[::1]", 81));
+        assert_eq!((url("https://[::1]").host(), url("https://[::1]").port()), ("[::1]", 443));
+    }
+
+    #[test]
+    fn locations_resolve_against_the_current_url() {
+        let base = url("https://h:1/a/b/c?q");
+        for (location, joined) in [
+            ("http://other/x?y", "http://other/x?y"),
+            ("//other/x", "https://other/x"),
+            ("/x", "https://h:1/x"),
+            ("?r", "https://h:1/a/b/c?r"),
+            ("d", "https://h:1/a/b/d"),
+            ("../../../d", "https://h:1/d"),
+        ] {
+            assert_eq!(base.join(location.as_bytes()).unwrap().as_str(), joined);
+        }
+        assert!(base.join(b"ftp://h/x").is_err());
+    }
+
+    #[test]
+    fn bad_urls_are_refused() {
+        for text in [
+            "h/x",
+            "http://",
+            "http://:80",
+            "http://h:0",
+            "http://h:99999",
+            "http://a b/",
+            "http://u:p@h/",
+        ] {
+            assert!(text.parse::<Url>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_query_is_not_displayed() {
+        assert_eq!(url("http://h/k?Signature=s").to_string(), "http://h/k?...");
+    }
+}
