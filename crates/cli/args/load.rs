@@ -1,0 +1,105 @@
+use std::{path::PathBuf, time::Duration};
+
+use clap::Args;
+use objload_core::{ByteRange, Drain, Order, Plan, Selection};
+
+use super::{NetworkArgs, OutputArgs, fleet::FleetArgs, values};
+use crate::exit::Exit;
+
+#[derive(Args)]
+#[command(next_help_heading = "What")]
+pub struct TargetArgs {
+    /// http(s) URLs
+    #[arg(value_name = "TARGET")]
+    pub targets: Vec<String>,
+    /// A file of targets, one a line; - is standard input
+    #[arg(long, value_name = "FILE")]
+    pub urls: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct LoadArgs {
+    #[command(flatten)]
+    pub targets: TargetArgs,
+    /// Read only this part of each object
+    #[arg(long, value_name = "OFFSET:LENGTH", value_parser = values::range)]
+    range: Option<ByteRange>,
+    /// The method
+    #[arg(long, default_value = "GET")]
+    method: String,
+    /// sequential, shuffle (anew each epoch), uniform, or zipf[:EXPONENT]
+    #[arg(long, default_value = "sequential")]
+    order: Order,
+    /// The source of every random choice
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    /// Requests at once, on each client
+    #[arg(short, long, value_name = "N", default_value_t = 16, help_heading = "How hard")]
+    concurrency: usize,
+    /// Load threads [default: one a core, up to 32]
+    #[arg(long, value_name = "N", help_heading = "How hard")]
+    threads: Option<usize>,
+    /// Open a connection for each request
+    #[arg(long, help_heading = "How hard")]
+    no_keepalive: bool,
+    /// discard (the kernel drops bodies) or copy (what a real reader pays)
+    #[arg(long, value_name = "MODE", default_value = "discard", help_heading = "How hard")]
+    drain: Drain,
+
+    /// The length of the window [default: 30s, or none with -n or --epochs]
+    #[arg(short, long, value_name = "TIME", value_parser = values::duration, help_heading = "How long")]
+    duration: Option<Duration>,
+    /// Stop after this many requests, over all clients
+    #[arg(short = 'n', long, value_name = "N", help_heading = "How long")]
+    requests: Option<u64>,
+    /// Stop after this many passes over the keys, over all clients
+    #[arg(long, value_name = "N", help_heading = "How long")]
+    epochs: Option<u64>,
+    /// Load for this long before the window opens
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "How long")]
+    warmup: Option<Duration>,
+
+    #[command(flatten)]
+    pub network: NetworkArgs,
+    #[command(flatten)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Print the plan as JSON, and send nothing
+    #[arg(long, conflicts_with = "output")]
+    pub dry_run: bool,
+    /// Show no progress and no notices
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+impl LoadArgs {
+    pub fn plan(&self) -> Result<(Plan, Selection), Exit> {
+        let mut plan = Plan::default();
+        plan.concurrency = self.concurrency;
+        plan.threads = self.threads;
+        plan.drain = self.drain;
+        plan.seed = self.seed;
+        plan.requests = self.requests;
+        plan.warmup = self.warmup.unwrap_or_default();
+        if self.duration.is_some() || self.requests.is_some() || self.epochs.is_some() {
+            plan.duration = self.duration;
+        }
+        plan.network = self.network.network()?;
+        plan.network.keep_alive = !self.no_keepalive;
+        plan.check()?;
+        if plan.network.headers.iter().any(|header| header.is("range")) {
+            return Err(Exit::usage(
+                "ask for a range with --range OFFSET:LENGTH, so that the replies are checked",
+            ));
+        }
+
+        let mut selection = Selection::default();
+        selection.method = self.method.to_ascii_uppercase();
+        (selection.order, selection.epochs, selection.range) =
+            (self.order, self.epochs, self.range);
+        selection.check()?;
+        Ok((plan, selection))
+    }
+}

@@ -1,0 +1,31 @@
+//! The command lines and outputs of the tools that objload stands in for.
+
+mod go_flags;
+mod httpbench;
+
+use std::ffi::OsString;
+
+use crate::exit::{Exit, Status};
+
+#[derive(Clone, Copy)]
+pub enum Tool {
+    Httpbench,
+}
+
+impl Tool {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "httpbench" => Some(Self::Httpbench),
+            _ => None,
+        }
+    }
+
+    pub async fn run(self, words: &[OsString]) -> Result<Status, Exit> {
+        let words =
+            words.iter().map(|word| word.clone().into_string()).collect::<Result<Vec<_>, _>>();
+        let words = words.map_err(|_| Exit::usage("an argument is not UTF-8"))?;
+        match self {
+            Self::Httpbench => httpbench::run(&words).await,
+        }
+    }
+}

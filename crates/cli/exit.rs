@@ -1,0 +1,92 @@
+use std::{fmt::Display, io::Write};
+
+use objload_core::Report;
+use objload_report::units::plain;
+
+/// The exit statuses, which scripts depend on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Ran = 0,
+    Failed = 1,
+    Usage = 2,
+    Interrupted = 130,
+}
+
+/// An end with something to say.
+#[derive(Debug)]
+pub struct Exit {
+    status: Status,
+    message: String,
+}
+
+impl Exit {
+    pub fn usage(message: impl Display) -> Self {
+        Self { status: Status::Usage, message: message.to_string() }
+    }
+
+    pub fn failure(message: impl Display) -> Self {
+        Self { status: Status::Failed, message: message.to_string() }
+    }
+
+    /// Says which file or flag it is about.
+    pub fn about(self, what: impl Display) -> Self {
+        Self { message: format!("{what}: {}", self.message), ..self }
+    }
+
+    pub fn tell(self) -> Status {
+        warn(&self.message);
+        self.status
+    }
+}
+
+/// Writes one line to standard error. The text may come from a server.
+pub fn warn(message: &str) {
+    let _ = writeln!(std::io::stderr(), "objload: {}", plain(message));
+}
+
+/// How a run that gave `report` ends.
+pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
+    if interrupted {
+        return Ok(Status::Interrupted);
+    }
+    if let Some((client, cause)) =
+        report.clients.iter().find_map(|client| Some((&client.name, client.lost.as_ref()?)))
+    {
+        return Err(Exit::failure(format!("client {client} was lost: {cause}")));
+    }
+    if let Some(example) = report.error_examples.get("wrong_data") {
+        return Err(Exit::failure(format!("wrong data: {example}")));
+    }
+    // A rank may have been dealt nothing to do.
+    let dealt_nothing =
+        report.nodes.is_empty() && report.ending == objload_core::report::Ending::Finished;
+    if report.succeeded() || dealt_nothing {
+        return Ok(Status::Ran);
+    }
+    let commonest = report.total.errors.iter().max_by_key(|(_, times)| **times);
+    let example = commonest.and_then(|(kind, _)| report.error_examples.get(kind));
+    Err(Exit::failure(format!(
+        "no request succeeded: {}",
+        example.map_or("no reply came within the window", String::as_str)
+    )))
+}
+
+impl From<objload_core::Error> for Exit {
+    fn from(error: objload_core::Error) -> Self {
+        use objload_core::Error::*;
+        match error {
+            Invalid(_) | Certificate { .. } | Report(_) => Self::usage(error),
+            Cancelled => Self { status: Status::Interrupted, message: error.to_string() },
+            _ => Self::failure(error),
+        }
+    }
+}
+
+impl From<objload_patterns::Error> for Exit {
+    fn from(error: objload_patterns::Error) -> Self {
+        match error {
+            objload_patterns::Error::Core(error) => error.into(),
+            error => Self::failure(error),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The load commands.
+
+use std::path::PathBuf;
+
+use objload_core::{Control, Plan, Report};
+use objload_patterns::{Job, OwnerFile, OwnerMap};
+
+use crate::{
+    args::{LoadArgs, OwnersArgs},
+    exit::{Exit, Status, verdict, warn},
+    output::{Output, print},
+    session::Session,
+    targets::{self, read_file},
+};
+
+pub enum Pattern {
+    Run,
+    Single { worker: String, owners: Option<PathBuf> },
+    FanIn { entry: Option<String>, owners: Option<PathBuf> },
+    Paired { owners: Option<PathBuf> },
+}
+
+pub async fn load(pattern: Pattern, args: LoadArgs) -> Result<Status, Exit> {
+    let (plan, selection) = args.plan()?;
+    let owners = match &pattern {
+        Pattern::Single { owners: Some(path), .. }
+        | Pattern::FanIn { owners: Some(path), .. }
+        | Pattern::Paired { owners: Some(path) } => Some(read_file(path, OwnerFile::read)?),
+        _ => None,
+    };
+    let mut job = Job::new(plan, targets::source(&args.targets)?);
+    job.selection = selection;
+    let rank = args.fleet.rank.map_or(0, |rank| rank.index());
+    let output = Output::open(&args.output, rank)?;
+
+    let session = Session::begin(args.quiet)?;
+    let result = run(pattern, job, owners, &args, &session.control).await;
+    let interrupted = session.end().await;
+    let Some(report) = result? else { return Ok(Status::Ran) };
+    output.publish(&report)?;
+    verdict(&report, interrupted)
+}
+
+/// `None` for a dry run.
+async fn run(
+    pattern: Pattern,
+    mut job: Job,
+    owners: Option<OwnerFile>,
+    args: &LoadArgs,
+    control: &Control,
+) -> Result<Option<Report>, Exit> {
+    let fleet = args.fleet.fleet()?;
+    let clients = fleet
+        .as_ref()
+        .map(|fleet| fleet.clients.len())
+        .or(args.fleet.rank.map(|rank| rank.count() as usize));
+    if matches!(pattern, Pattern::Paired { .. }) && clients.is_none() {
+        return Err(Exit::usage("paired needs --clients A,B,... or --rank I/N"));
+    }
+    if let Some(owners) = &owners {
+        job.source = owners.expand(job.source);
+    }
+    if args.dry_run {
+        let mut plan = job.describe()?;
+        let (name, worker) = match pattern {
+            Pattern::Run => ("run", None),
+            Pattern::Single { worker, .. } => ("single", Some(worker)),
+            Pattern::FanIn { entry, .. } => ("fan-in", entry),
+            Pattern::Paired { .. } => ("paired", None),
+        };
+        (plan["pattern"], plan["worker"], plan["clients"]) =
+            (name.into(), worker.into(), clients.into());
+        return print(&format!("{plan:#}\n")).map(|()| None);
+    }
+    let owner_map = async || match &owners {
+        Some(file) => file.apply(&job, control).await,
+        None => OwnerMap::probe(&job, false, control).await,
+    };
+    let mut job = match pattern {
+        Pattern::Run => job,
+        Pattern::Single { worker, .. } => job.single(&owner_map().await?, &worker, control).await?,
+        Pattern::FanIn { entry, owners: Some(_) } => job.owned(&owner_map().await?).fan_in(entry.as_deref())?,
+Pattern::FanIn { entry, .. } => job.fan_in(entry.as_deref())?,
+        Pattern::Paired { .. } => job.paired(&owner_map().await?, clients.unwrap_or(1)),
+    };
+    if let Some(rank) = args.fleet.rank {
+        job = job.for_rank(rank);
+    }
+    let mut control = control.clone();
+    control.start = args.fleet.start()?;
+    Ok(Some(match fleet {
+        Some(fleet) => fleet.run(&job, &control).await?,
+        None => job.run(&control).await?,
+    }))
+}
+
+/// `objload owners`.
+pub async fn owners(args: OwnersArgs) -> Result<Status, Exit> {
+    let plan = Plan::to_completion(&args.network.network()?, args.concurrency);
+    plan.check()?;
+    let job = Job::new(plan, targets::source(&args.targets)?);
+    let session = Session::begin(args.quiet)?;
+    let map = OwnerMap::probe(&job, args.json, &session.control).await;
+    session.end().await;
+    let map = map?;
+    map.notes().iter().for_each(|note| warn(note));
+    print(&if args.json { format!("{}\n", map.to_json()) } else { map.to_string() })?;
+    Ok(Status::Ran)
+}

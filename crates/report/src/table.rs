@@ -1,0 +1,47 @@
+use std::fmt;
+
+use crate::units::plain;
+
+/// Rows of text under a heading: the first column to the left, the others to the right.
+#[derive(Debug, Clone)]
+pub struct Table {
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// A table with these column names.
+    pub fn new(heading: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut table = Self { rows: Vec::new() };
+        table.row(heading);
+        table
+    }
+
+    /// Adds a row. Its cells may hold any text.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.rows.push(cells.into_iter().map(|cell| plain(cell.as_ref()).into_owned()).collect());
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = |column: usize| {
+            self.rows
+                .iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell| cell.chars().count())
+                .max()
+        };
+        let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(200)).collect();
+        for row in &self.rows {
+            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
+                if column == 0 {
+                    write!(f, "{cell:width$}")
+                } else {
+                    write!(f, "  {cell:>width$}")
+                }?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
