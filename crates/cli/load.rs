@@ -79,8 +79,10 @@ async fn run(
     let mut job = match pattern {
         Pattern::Run => job,
         Pattern::Single { worker, .. } => job.single(&owner_map().await?, &worker, control).await?,
-        Pattern::FanIn { entry, owners: Some(_) } => job.owned(&owner_map().await?).fan_in(entry.as_deref())?,
-Pattern::FanIn { entry, .. } => job.fan_in(entry.as_deref())?,
+        Pattern::FanIn { entry, owners: Some(_) } => {
+            job.owned(&owner_map().await?).fan_in(entry.as_deref())?
+        }
+        Pattern::FanIn { entry, .. } => job.fan_in(entry.as_deref())?,
         Pattern::Paired { .. } => job.paired(&owner_map().await?, clients.unwrap_or(1)),
     };
     if let Some(rank) = args.fleet.rank {

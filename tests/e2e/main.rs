@@ -1,0 +1,12 @@
+//! The binary, run as a user would. Tests that need another program are ignored by default.
+
+mod cli;
+mod counting;
+mod faults;
+mod fleet;
+mod framing;
+mod namespaces;
+mod owners;
+mod real_nginx;
+mod redirects;
+mod support;

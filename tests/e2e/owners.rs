@@ -1,0 +1,111 @@
+//! Owner maps, and the patterns that one client can run.
+
+use objload_sim::Fault;
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn each_key_is_probed_once_and_printed_with_its_owner() {
+    let sim = Sim::start(|it| it.keys = 500);
+    let lines = objload(&format!("owners {}", sim.urls)).exits(0).stdout;
+    let line = |key: String| format!("{}|{key}\n", sim.addresses()[sim.owner(&key)]);
+    assert_eq!(lines, (0..500).map(|key| line(format!("shard-{key:07}"))).collect::<String>());
+    assert_eq!(sim.ledger().requests(), 500);
+}
+
+#[test]
+fn json_gives_each_workers_share_of_keys_and_bytes() {
+    let sim = Sim::start(|it| (it.workers, it.faults) = (2, vec![Fault::LargeObjects(1)]));
+    let map = report(&format!("owners {}", sim.urls));
+    let large = rows(&map["workers"])
+        .iter()
+        .find(|worker| worker["address"] == sim.addresses()[1].to_string())
+        .unwrap();
+    assert_eq!(
+        (&large["keys"], &large["key_share"], &large["bytes"]),
+        (&json!(32), &json!(0.5), &json!(32 * 80_000))
+    );
+    assert_near(&large["byte_share"], 8.0 / 9.0, 1e-9);
+}
+
+#[test]
+fn the_oddities_of_open_source_alluxio_are_understood() {
+    let entry = Script::start(|seen, peer| {
+        let port = seen.header("host").unwrap().rsplit(':').next().unwrap();
+        match &*seen.target {
+            "/b/missing" => peer.reply("404 Not Found", "<Error/>"),
+            "/b/empty" => peer.reply("416 Bad Range\r\nContent-Range: bytes */0", ""),
+            "/b/dir/local" => peer.send("HTTP/1.0 206 Partial\r\nContent-Length: 900\r\nContent-Range: bytes 0-0/900\r\n\r\nx").and(hang_up()),
+            "/b/alias" => peer.redirect(307, &format!("http://worker-1:{port}/b/alias")),
+            _ => peer.send(format!("HTTP/1.1 307 Go\r\nLocation: http://worker-2:{port}/b/far\r\n\r\n")),
+        }
+    });
+    let port = entry.address.port();
+    let urls = ["missing", "empty", "dir/local", "alias", "far"]
+        .map(|key| entry.url(&format!("/b/{key}")))
+        .join(" ");
+    let pins = format!("--resolve worker-1:{port}:127.0.0.1 --resolve worker-2:{port}:127.0.0.2");
+    let ran = objload(&format!("owners {pins} {urls}")).exits(0).says("1 of 5 keys do not exist");
+    assert_eq!(ran.stdout, "worker-1|empty\nworker-1|dir/local\nworker-1|alias\nworker-2|far\n");
+    assert_eq!(
+        report(&format!("-n 2 --range 0:1 {}", entry.url("/b/dir/local")))["bytes"]["ok"],
+        2
+    );
+}
+
+#[test]
+fn proxy_mode_is_pointed_out() {
+    let sim = Sim::start(|it| it.faults = vec![Fault::Proxy]);
+    objload(&format!("owners {}", sim.urls)).exits(0).says("proxy mode");
+    objload(&format!("fan-in -n 10 {}", sim.urls)).exits(0).prints("proxy mode");
+}
+
+#[test]
+fn a_key_that_cannot_be_probed_is_an_error_and_not_a_hole() {
+    let server = Script::start(|_, peer| peer.reply("403 Forbidden", ""));
+    assert_eq!(
+        objload(&format!("owners {}", server.url("/b/k"))).exits(1).says("status 403").stdout,
+        ""
+    );
+}
+
+#[test]
+fn single_reads_one_workers_keys_without_a_redirect() {
+    let sim = Sim::start(|_| {});
+    let worker = sim.addresses()[2];
+    let saved = objload(&format!("owners {}", sim.urls)).stdout;
+    // As the manual's loop writes it: bare file names, and no owner for a missing key.
+    let saved = sim.site.write("owners.txt", format!("{}|gone", saved.replace('\n', "\r\n")));
+    let bucket = format!("http://{}/data/", sim.addresses()[0]);
+    for targets in [
+        sim.urls.clone(),
+        format!("--owners {saved} {}", sim.urls),
+        format!("--owners {saved} {bucket}"),
+    ] {
+        let report =
+            report(&format!("single --worker localhost:{} --epochs 2 {targets}", worker.port()));
+        assert_eq!((&report["requests"]["ok"], &report["redirects"]), (&json!(32), &json!(0)));
+        assert_eq!(
+            (rows(&report["nodes"]).len(), &report["nodes"][0]["address"]),
+            (1, &json!(worker.to_string()))
+        );
+    }
+    objload(&format!("single --worker 127.0.0.1:1 {}", sim.urls))
+        .exits(2)
+        .says(&worker.to_string());
+}
+
+#[test]
+fn fan_in_goes_through_the_entry_and_shows_what_that_costs() {
+    let sim = Sim::start(|_| {});
+    let entry = sim.addresses()[3].to_string();
+    let line = format!("fan-in --entry {entry} --epochs 1 {}", sim.urls);
+    for node in rows(&report(&line)["nodes"]) {
+        assert_eq!(
+            (&node["requests"]["ok"], &node["redirects"]),
+            (&json!(16), &json!(if node["address"] == entry { 48 } else { 0 }))
+        );
+    }
+    objload(&line).prints("Redirects   75.0% of requests");
+}

@@ -1,0 +1,135 @@
+//! A real nginx on loopback, for the tests and the peer benchmark.
+
+use std::{
+    fs,
+    net::{TcpListener, TcpStream},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use tempfile::TempDir;
+
+/// A process that is asked to stop, and waited for, when dropped.
+pub struct Daemon(pub Child);
+
+impl Daemon {
+    pub fn start(command: &mut Command) -> Self {
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("{command:?}: {error}; .ci/install gets it")),
+        )
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal);
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let asked = Instant::now();
+        if matches!(self.0.try_wait(), Ok(None)) {
+            self.signal(rustix::process::Signal::TERM);
+        }
+        while matches!(self.0.try_wait(), Ok(None)) && asked.elapsed() < Duration::from_secs(2) {
+            sleep(Duration::from_millis(5));
+        }
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+pub fn free_ports<const N: usize>() -> [u16; N] {
+    [(); N]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .each_ref()
+        .map(|it| it.local_addr().unwrap().port())
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !done() {
+        assert!(began.elapsed() < Duration::from_secs(60), "still waiting until {what}");
+        sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn await_port(port: u16) {
+    wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+}
+
+pub fn random_bytes(seed: u64, size: usize) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    SmallRng::seed_from_u64(seed).fill_bytes(&mut bytes);
+    bytes
+}
+
+/// A folder with `www/`, a CA in `ca.pem`, and its certificate for `cluster.test` and 127.0.0.1 in
+/// `cert.pem` and `key.pem`.
+pub struct Site(TempDir);
+
+impl Site {
+    pub fn new() -> Self {
+        let site = Self(TempDir::new().unwrap());
+        fs::set_permissions(site.path(""), fs::Permissions::from_mode(0o755)).unwrap();
+        fs::create_dir(site.path("www")).unwrap();
+        let mut ca = CertificateParams::default();
+        ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        ca.distinguished_name.push(DnType::CommonName, "test CA");
+        let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate().unwrap()).unwrap();
+        let (key, names) =
+            (KeyPair::generate().unwrap(), ["cluster.test", "127.0.0.1"].map(String::from));
+        let cert = CertificateParams::new(names).unwrap().signed_by(&key, &ca).unwrap();
+        for (name, pem) in
+            [("ca.pem", ca.pem()), ("cert.pem", cert.pem()), ("key.pem", key.serialize_pem())]
+        {
+            site.write(name, pem);
+        }
+        site
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes a file, and returns its path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path.display().to_string()
+    }
+
+    /// Starts one nginx worker with `http` as its configuration, behind the words of `prefix`.
+    pub fn nginx(&self, prefix: &[&str], http: &str) -> Daemon {
+        let name = format!("nginx-{}", rand::random::<u32>());
+        let root = self.path("").display().to_string();
+        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|it| format!("{it}_temp_path {root}/{it};"))
+            .concat();
+        let config = format!(
+            "daemon off; pid {root}/{name}.pid; worker_rlimit_nofile 19000; events {{ worker_connections 16000; }}
+            http {{ root {root}/www; sendfile on; keepalive_requests 1000000000; {temporary}
+                ssl_certificate {root}/cert.pem; ssl_certificate_key {root}/key.pem; ssl_protocols TLSv1.2 TLSv1.3;
+                {http} }}"
+        );
+        let config = self.write(&format!("{name}.conf"), config);
+        let program =
+            if Path::new("/usr/sbin/nginx").exists() { "/usr/sbin/nginx" } else { "nginx" };
+        let errors = format!("{root}/error.log");
+        let daemon = Daemon::start(
+            Command::new("env")
+                .args(prefix)
+                .args([program, "-p", &root, "-e", &errors, "-c", &config]),
+        );
+        // It writes its number once it listens.
+        wait_until("nginx has started", || self.path(&format!("{name}.pid")).exists());
+        daemon
+    }
+}
