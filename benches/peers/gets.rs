@@ -46,20 +46,17 @@ pub fn run(seconds: usize) {
                 },
             )
         };
-        let mut httpbench =
+        let httpbench =
             Client::new(&format!("httpbench -c 32 -d {seconds}s {url}"), move |text, _| {
                 (of_requests(after(text, "Reqs:", 0)), after(text, "Time:", 0))
             });
-        httpbench.words.iter_mut().for_each(|words| {
-            drop(words.splice(..0, ["env".into(), format!("SSL_CERT_FILE={ca}")]))
-        });
         let oha = format!(
             "oha -c 32 -z {seconds}s -w -r 10 --http-version 1.1 --insecure --no-tui --output-format json {url}"
         );
         let oha = Client::new(&oha, move |text, _| {
             (of_requests(json(text, "/statusCodeDistribution/200")), json(text, "/summary/total"))
         });
-        let mut clients = vec![objload(""), httpbench, oha];
+        let mut clients = vec![objload(""), httpbench.with_env([("SSL_CERT_FILE", &*ca)]), oha];
         if port != entry {
             clients.push(Client::new(
                 &format!("wrk -t 1 -c 32 -d {seconds}s --timeout 60s {url}"),

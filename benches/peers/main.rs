@@ -6,8 +6,12 @@
 
 mod gets;
 #[allow(dead_code)]
+#[path = "../../tests/e2e/support/minio.rs"]
+mod minio;
+#[allow(dead_code)]
 #[path = "../../tests/e2e/support/nginx.rs"]
 mod nginx;
+mod stores;
 
 use std::{
     env, fs,
@@ -29,6 +33,7 @@ struct Client {
     /// `None` if the program was not found.
     words: Option<Vec<String>>,
     read: Reading,
+    silent: bool,
 }
 
 impl Client {
@@ -40,7 +45,24 @@ impl Client {
             words[0] = program.display().to_string();
             words
         });
-        Self { name, words, read: Box::new(read) }
+        Self { name, words, read: Box::new(read), silent: false }
+    }
+
+    /// A client that does `amount` and ends. Its output is thrown away.
+    fn moving(line: &str, amount: f64) -> Self {
+        Self { silent: true, ..Self::new(line, move |_, seconds| (amount, seconds)) }
+    }
+
+    fn with_env<'a>(mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        if let Some(words) = &mut self.words {
+            words.splice(
+                ..0,
+                ["env".into()]
+                    .into_iter()
+                    .chain(variables.into_iter().map(|(name, value)| format!("{name}={value}"))),
+            );
+        }
+        self
     }
 
     fn named(self, name: &str) -> Self {
@@ -51,11 +73,8 @@ impl Client {
     fn measure(&self) -> Option<[f64; 3]> {
         let (output, began) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
         let mut command = Command::new("taskset");
-        command
-            .args(["-c", "1"])
-            .args(self.words.as_ref()?)
-            .stdin(Stdio::null())
-            .stdout(output.reopen().unwrap());
+        command.args(["-c", "1"]).args(self.words.as_ref()?).stdin(Stdio::null());
+        command.stdout(if self.silent { Stdio::null() } else { output.reopen().unwrap().into() });
         let usage = command.spawn().unwrap().wait4().unwrap();
         assert!(usage.status.success(), "{command:?} failed");
         let (amount, seconds) =
@@ -133,4 +152,5 @@ fn compare(work: &str, unit: &str, clients: &[Client]) {
 
 fn main() {
     gets::run(setting("RUN_SECONDS", 4));
+    stores::run(setting("RUN_SECONDS", 4));
 }

@@ -57,6 +57,11 @@ pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
     if let Some(example) = report.error_examples.get("wrong_data") {
         return Err(Exit::failure(format!("wrong data: {example}")));
     }
+    if report.counters.contains_key("cleanup_failures") {
+        return Err(Exit::failure(
+            "the cleanup failed; the report says why, and `objload cleanup` can try again",
+        ));
+    }
     // A rank may have been dealt nothing to do.
     let dealt_nothing =
         report.nodes.is_empty() && report.ending == objload_core::report::Ending::Finished;
@@ -86,6 +91,16 @@ impl From<objload_patterns::Error> for Exit {
     fn from(error: objload_patterns::Error) -> Self {
         match error {
             objload_patterns::Error::Core(error) => error.into(),
+            objload_patterns::Error::Store(error) => error.into(),
+            error => Self::failure(error),
+        }
+    }
+}
+
+impl From<objload_stores::Error> for Exit {
+    fn from(error: objload_stores::Error) -> Self {
+        match error {
+            objload_stores::Error::Core(error) => error.into(),
             error => Self::failure(error),
         }
     }

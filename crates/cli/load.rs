@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use objload_core::{Control, Plan, Report};
 use objload_patterns::{Job, OwnerFile, OwnerMap};
+use objload_stores::{Bucket, Mix};
 
 use crate::{
-    args::{LoadArgs, OwnersArgs},
+    args::{CleanupArgs, LoadArgs, OwnersArgs},
     exit::{Exit, Status, verdict, warn},
     output::{Output, print},
     session::Session,
@@ -28,7 +29,15 @@ pub async fn load(pattern: Pattern, args: LoadArgs) -> Result<Status, Exit> {
         | Pattern::Paired { owners: Some(path) } => Some(read_file(path, OwnerFile::read)?),
         _ => None,
     };
-    let mut job = Job::new(plan, targets::source(&args.targets)?);
+    let mix = args.mix.mix()?;
+    if mix.put > 0.0
+        && (owners.is_some() || matches!(pattern, Pattern::Single { .. } | Pattern::Paired { .. }))
+    {
+        return Err(Exit::usage(
+            "a new key's owner is not known, so --put goes with run, or fan-in without --owners",
+        ));
+    }
+    let mut job = Job::new(plan, targets::source(&args.targets, mix)?);
     job.selection = selection;
     let rank = args.fleet.rank.map_or(0, |rank| rank.index());
     let output = Output::open(&args.output, rank)?;
@@ -72,6 +81,8 @@ async fn run(
             (name.into(), worker.into(), clients.into());
         return print(&format!("{plan:#}\n")).map(|()| None);
     }
+    job.describe()?;
+    job.prepare(control).await?;
     let owner_map = async || match &owners {
         Some(file) => file.apply(&job, control).await,
         None => OwnerMap::probe(&job, false, control).await,
@@ -100,12 +111,34 @@ async fn run(
 pub async fn owners(args: OwnersArgs) -> Result<Status, Exit> {
     let plan = Plan::to_completion(&args.network.network()?, args.concurrency);
     plan.check()?;
-    let job = Job::new(plan, targets::source(&args.targets)?);
+    let mut job = Job::new(plan, targets::source(&args.targets, Mix::default())?);
     let session = Session::begin(args.quiet)?;
-    let map = OwnerMap::probe(&job, args.json, &session.control).await;
+    let map = async {
+        job.prepare(&session.control).await?;
+        OwnerMap::probe(&job, args.json, &session.control).await
+    }
+    .await;
     session.end().await;
     let map = map?;
     map.notes().iter().for_each(|note| warn(note));
     print(&if args.json { format!("{}\n", map.to_json()) } else { map.to_string() })?;
+    Ok(Status::Ran)
+}
+
+/// `objload cleanup`.
+pub async fn cleanup(args: CleanupArgs) -> Result<Status, Exit> {
+    let (network, session) = (args.network.network()?, Session::begin(false)?);
+    let cleaned = async {
+        let bucket =
+            Bucket::open(&args.run, &args.access.access(), &network, &session.control).await?;
+        bucket.clean_up(&args.run, &network, &session.control).await
+    }
+    .await;
+    session.end().await;
+    let cleaned = cleaned?;
+    print(&format!(
+        "{} objects deleted, {} uploads aborted; {} objects left that objload did not write\n",
+        cleaned.objects, cleaned.uploads, cleaned.foreign
+    ))?;
     Ok(Status::Ran)
 }

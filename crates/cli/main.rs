@@ -46,6 +46,7 @@ async fn dispatch(words: Vec<OsString>) -> Result<Status, Exit> {
             load::load(Pattern::Paired { owners: owners.owners }, load).await
         }
         Command::Owners(args) => load::owners(args).await,
+        Command::Cleanup(args) => load::cleanup(args).await,
         Command::Report { file, output } => output::reopen(&[file], output),
         Command::Merge { files, output } => output::reopen(&files, output),
         Command::Demo(args) => sim::demo(args).await,

@@ -8,6 +8,7 @@ use std::{
 
 use objload_core::{ListError, Url, read_list};
 use objload_patterns::Source;
+use objload_stores::{Dataset, Location, Mix};
 
 use crate::{args::TargetArgs, exit::Exit};
 
@@ -43,13 +44,56 @@ pub fn parse_each<T, E: std::fmt::Display>(
         .collect()
 }
 
-pub fn source(args: &TargetArgs) -> Result<Source, Exit> {
-    let mut urls = parse_each(&args.targets, str::parse::<Url>)?;
-    if let Some(path) = &args.urls {
-        urls.extend(read_file(path, |input| read_list(input, str::parse::<Url>))?);
+pub enum Target {
+    Url(Url),
+    Object(Location),
+}
+
+impl Target {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match Location::is_meant_by(text) {
+            true => text.parse().map(Self::Object).map_err(|error| error.to_string()),
+            false => text.parse().map(Self::Url).map_err(|error| error.to_string()),
+        }
     }
-    if urls.is_empty() {
-        return Err(Exit::usage("name a target or give --urls FILE; `objload demo` needs neither"));
+}
+
+/// On the command line a bucket's target is a prefix, and in a list it is a key.
+pub fn source(args: &TargetArgs, mix: Mix) -> Result<Source, Exit> {
+    let given = parse_each(&args.targets, Target::parse)?;
+    let listed =
+        args.urls.as_ref().map(|path| read_file(path, |input| read_list(input, Target::parse)));
+    let (mut urls, mut prefixes, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+    for (targets, objects) in
+        [(given, &mut prefixes), (listed.transpose()?.unwrap_or_default(), &mut keys)]
+    {
+        for target in targets {
+            match target {
+                Target::Url(url) => urls.push(url),
+                Target::Object(location) => objects.push(location),
+            }
+        }
     }
-    Ok(Source::Urls(urls.into()))
+    let mut dataset = match (&urls[..], &prefixes[..], &keys[..]) {
+        ([], [], []) => {
+            return Err(Exit::usage(
+                "name a target or give --urls FILE; `objload demo` needs neither",
+            ));
+        }
+        (_, [], []) if args.access.is_given() || mix != Mix::default() => {
+            return Err(Exit::usage(
+                "the options for stores need a target such as s3://bucket/prefix",
+            ));
+        }
+        (_, [], []) => return Ok(Source::Urls(urls.into())),
+        ([], _, []) => Dataset::under(&prefixes, args.access.access())?,
+        ([], [], _) => Dataset::named(&keys, args.access.access())?,
+        _ => {
+            return Err(Exit::usage(
+                "a run takes URLs, or prefixes of a bucket, or a list of its keys; not a mixture",
+            ));
+        }
+    };
+    dataset.mix = mix;
+    Ok(Source::Bucket(dataset.into()))
 }

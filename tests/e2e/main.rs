@@ -8,5 +8,7 @@ mod framing;
 mod namespaces;
 mod owners;
 mod real_nginx;
+mod real_stores;
 mod redirects;
+mod s3;
 mod support;

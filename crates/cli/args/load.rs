@@ -3,35 +3,44 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 use objload_core::{ByteRange, Drain, Order, Plan, Selection};
 
-use super::{NetworkArgs, OutputArgs, fleet::FleetArgs, values};
+use super::{
+    NetworkArgs, OutputArgs,
+    fleet::FleetArgs,
+    store::{AccessArgs, MixArgs},
+    values,
+};
 use crate::exit::Exit;
 
 #[derive(Args)]
 #[command(next_help_heading = "What")]
 pub struct TargetArgs {
-    /// http(s) URLs
+    /// http(s) URLs, or s3://bucket/prefix
     #[arg(value_name = "TARGET")]
     pub targets: Vec<String>,
     /// A file of targets, one a line; - is standard input
     #[arg(long, value_name = "FILE")]
     pub urls: Option<PathBuf>,
+    #[command(flatten)]
+    pub access: AccessArgs,
 }
 
 #[derive(Args)]
 pub struct LoadArgs {
     #[command(flatten)]
     pub targets: TargetArgs,
-    /// Read only this part of each object
-    #[arg(long, value_name = "OFFSET:LENGTH", value_parser = values::range)]
-    range: Option<ByteRange>,
+    #[command(flatten)]
+    pub mix: MixArgs,
+    /// Read only this part of each object; in a bucket the offset may be `random`
+    #[arg(long, value_name = "OFFSET:LENGTH", value_parser = values::range, help_heading = "What")]
+    range: Option<(ByteRange, bool)>,
     /// The method
-    #[arg(long, default_value = "GET")]
+    #[arg(long, default_value = "GET", help_heading = "What")]
     method: String,
     /// sequential, shuffle (anew each epoch), uniform, or zipf[:EXPONENT]
-    #[arg(long, default_value = "sequential")]
+    #[arg(long, default_value = "sequential", help_heading = "What")]
     order: Order,
     /// The source of every random choice
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "What")]
     seed: u64,
 
     /// Requests at once, on each client
@@ -47,7 +56,7 @@ pub struct LoadArgs {
     #[arg(long, value_name = "MODE", default_value = "discard", help_heading = "How hard")]
     drain: Drain,
 
-    /// The length of the window [default: 30s, or none with -n or --epochs]
+    /// The length of the window [default: 30s, or none with -n, --epochs or --total-size]
     #[arg(short, long, value_name = "TIME", value_parser = values::duration, help_heading = "How long")]
     duration: Option<Duration>,
     /// Stop after this many requests, over all clients
@@ -83,7 +92,11 @@ impl LoadArgs {
         plan.seed = self.seed;
         plan.requests = self.requests;
         plan.warmup = self.warmup.unwrap_or_default();
-        if self.duration.is_some() || self.requests.is_some() || self.epochs.is_some() {
+        if self.duration.is_some()
+            || self.requests.is_some()
+            || self.epochs.is_some()
+            || self.mix.total_size.is_some()
+        {
             plan.duration = self.duration;
         }
         plan.network = self.network.network()?;
@@ -97,8 +110,10 @@ impl LoadArgs {
 
         let mut selection = Selection::default();
         selection.method = self.method.to_ascii_uppercase();
-        (selection.order, selection.epochs, selection.range) =
-            (self.order, self.epochs, self.range);
+        (selection.order, selection.epochs) = (self.order, self.epochs);
+        if let Some((range, random)) = self.range {
+            (selection.range, selection.random_offset) = (Some(range), random);
+        }
         selection.check()?;
         Ok((plan, selection))
     }

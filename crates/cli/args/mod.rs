@@ -4,6 +4,7 @@ mod fleet;
 mod load;
 mod network;
 mod sim;
+mod store;
 pub mod values;
 
 use std::{ffi::OsString, path::PathBuf};
@@ -13,6 +14,7 @@ use clap::{Args, Parser, Subcommand};
 pub use load::{LoadArgs, TargetArgs};
 pub use network::NetworkArgs;
 pub use sim::{DemoArgs, SimArgs};
+pub use store::CleanupArgs;
 
 /// Tells how fast an HTTP or S3 cluster is, which node is slow, and whether to trust the number.
 #[derive(Parser)]
@@ -86,6 +88,8 @@ pub enum Command {
         #[command(flatten)]
         load: LoadArgs,
     },
+    /// Remove what an earlier run wrote, and nothing else
+    Cleanup(CleanupArgs),
     /// Show a saved report
     Report {
         /// Saved with -o

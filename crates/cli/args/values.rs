@@ -25,9 +25,20 @@ pub fn speed(text: &str) -> Result<f64, String> {
     size(text.trim_end_matches("/s")).map(|size| size as f64)
 }
 
-pub fn range(text: &str) -> Result<ByteRange, String> {
+/// A range, and whether its offset is random.
+pub fn range(text: &str) -> Result<(ByteRange, bool), String> {
     let (offset, length) = text.split_once(':').ok_or("expected OFFSET:LENGTH, such as 0:1M")?;
-    Ok(ByteRange { offset: size(offset)?, length: size(length)? })
+    let random = offset == "random";
+    Ok((
+        ByteRange { offset: if random { 0 } else { size(offset)? }, length: size(length)? },
+        random,
+    ))
+}
+
+/// `MIN[..MAX]`.
+pub fn sizes(text: &str) -> Result<(u64, u64), String> {
+    let (min, max) = text.split_once("..").unwrap_or((text, text));
+    Ok((size(min)?, size(max)?))
 }
 
 /// Seconds since 1970, or RFC 3339 in UTC.

@@ -5,6 +5,9 @@ pub enum Error {
     /// The engine refused, or was cancelled.
     #[error(transparent)]
     Core(#[from] objload_core::Error),
+    /// The bucket cannot be used.
+    #[error(transparent)]
+    Store(#[from] objload_stores::Error),
     /// The owners of the keys could not be found.
     #[error("cannot find the owners: {0}")]
     Probe(String),

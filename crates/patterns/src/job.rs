@@ -45,6 +45,14 @@ impl Job {
         }
     }
 
+    /// Opens and lists a bucket. It must come before an owner map or a pattern is made.
+    pub async fn prepare(&mut self, control: &Control) -> Result<(), Error> {
+        if let Source::Bucket(dataset) = &mut self.source {
+            dataset.prepare(&self.plan.network, control).await?;
+        }
+        Ok(())
+    }
+
     /// The part of this job that one client of a fleet runs.
     pub fn for_rank(&self, rank: Share) -> Self {
         let mut job = match self.pattern {
@@ -63,15 +71,27 @@ impl Job {
             Source::Urls(urls) => {
                 UrlReads::new(urls.clone(), &self.selection, 0, Share::WHOLE)?.describe()
             }
+            Source::Bucket(dataset) => dataset.describe(&self.selection)?,
         };
         plan["pattern"] = serde_json::json!(self.pattern);
         Ok(plan)
     }
 
-    /// Runs the job on this host.
+    /// Runs a prepared job on this host.
     pub async fn run(&self, control: &Control) -> Result<Report, Error> {
         let described = self.describe()?;
         let mut report = match &self.source {
+            Source::Bucket(dataset) => {
+                dataset
+                    .load(
+                        &self.plan,
+                        &self.selection,
+                        self.placement.clone(),
+                        self.key_share,
+                        control,
+                    )
+                    .await?
+            }
             Source::Urls(urls) => {
                 let reads =
                     UrlReads::new(urls.clone(), &self.selection, self.plan.seed, self.key_share)?;

@@ -2,7 +2,7 @@
 
 use objload_core::{Control, Placement, Share};
 
-use crate::{Error, Job, OwnerMap, job::Pattern};
+use crate::{Error, Job, OwnerMap, Source, job::Pattern};
 
 impl Job {
     /// Only the keys of `worker`, straight to it. Any name or address of the worker will do.
@@ -18,8 +18,11 @@ impl Job {
 
     /// Every key through `entry`, or else through the host of the first.
     pub fn fan_in(&self, entry: Option<&str>) -> Result<Self, Error> {
-        let first = (self.source.len() > 0).then(|| self.source.url(0));
-        let source = match entry.or(first.as_ref().map(|url| url.authority())) {
+        let first = match &self.source {
+            Source::Urls(urls) => urls.first(),
+            Source::Bucket(_) => None,
+        };
+        let source = match entry.or(first.map(|url| url.authority())) {
             Some(entry) => self.source.through(entry)?,
             None => self.source.clone(),
         };

@@ -253,6 +253,11 @@ fn slowest_clients(report: &Report) -> Vec<&ClientRow> {
 }
 
 fn notes(report: &Report, out: &mut String) -> fmt::Result {
+    if let Some(removed) = report.counters.get("cleaned_up") {
+        writeln!(out, "Cleanup     {} objects deleted", count(*removed))?;
+    } else if let Some(prefix) = report.plan["workload"]["written_to"].as_str() {
+        writeln!(out, "Written to  {}", plain(prefix))?;
+    }
     report.notes.iter().try_for_each(|note| writeln!(out, "Note        {}", plain(note)))
 }
 

@@ -1,3 +1,4 @@
+mod minio;
 mod nginx;
 mod script;
 
@@ -7,6 +8,7 @@ use std::{
     process::{Child, Command, Output, Stdio},
 };
 
+pub use minio::*;
 pub use nginx::*;
 use objload_sim::{Cluster, Config};
 pub use script::*;

@@ -32,7 +32,8 @@ pub(super) async fn lane<W: Workload>(shard: Rc<Shard>, workload: Arc<W>, mut fr
             workload.perform(Turn { number, warming: shard.is_warming() }, &mut client).await;
         if shard.is_warming() {
             shared.return_turn();
-        } else if flow.is_break() {
+        }
+        if flow.is_break() {
             shared.exhausted.store(true, Relaxed);
         }
         if shared.schedule.is_some() {

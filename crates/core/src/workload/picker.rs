@@ -58,11 +58,19 @@ pub struct Selection {
     pub epochs: Option<u64>,
     /// Read only this part of each object.
     pub range: Option<ByteRange>,
+    /// Move the range to a random multiple of its length. Only where the sizes are known.
+    pub random_offset: bool,
 }
 
 impl Default for Selection {
     fn default() -> Self {
-        Self { method: "GET".into(), order: Order::default(), epochs: None, range: None }
+        Self {
+            method: "GET".into(),
+            order: Order::default(),
+            epochs: None,
+            range: None,
+            random_offset: false,
+        }
     }
 }
 

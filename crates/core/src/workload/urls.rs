@@ -27,6 +27,11 @@ impl UrlReads {
         if urls.is_empty() {
             return Err(Error::invalid("there is no URL to request"));
         }
+        if selection.random_offset {
+            return Err(Error::invalid(
+                "random ranges need the sizes from a listing; give a bucket as the target",
+            ));
+        }
         Ok(Self {
             picker: Picker::new(urls.len(), selection, seed, share),
             operation: selection.method.to_ascii_lowercase(),

@@ -12,6 +12,7 @@ use objload_core::{
     Client, Control, Failure, FailureKind, Head, Header, Plan, Progress, Request, Sink, Take, Turn,
     Url, Workload, report::Ending, run,
 };
+use objload_stores::Bucket;
 
 use super::{OwnerMap, PROXY_MODE, Sighting};
 use crate::{Error, Job, Source};
@@ -26,6 +27,10 @@ impl OwnerMap {
             return Err(Error::invalid("there is no key to find the owner of"));
         }
         let probing = Arc::new(Probing {
+            bucket: match &job.source {
+                Source::Bucket(dataset) => Some(dataset.bucket(&job.plan.network)?),
+                Source::Urls(_) => None,
+            },
             source: job.source.clone(),
             first_byte: [Header::new("Range", "bytes=0-0")?],
             sizes,
@@ -68,6 +73,7 @@ impl OwnerMap {
 
 struct Probing {
     source: Source,
+    bucket: Option<Arc<Bucket>>,
     first_byte: [Header; 1],
     sizes: bool,
     answers: Vec<OnceLock<Option<Sighting>>>,
@@ -112,6 +118,7 @@ impl Probing {
         let url = self.source.url(key);
         let mut request = Request::new("probe", "GET", &url);
         (request.headers, request.follow) = (&self.first_byte, false);
+        request.dialect = self.bucket.as_ref().map(|bucket| bucket.dialect() as _);
         let mut reply = Reply::default();
         let outcome = client.call(&request, &mut reply).await;
         let bad = |error| Failure::new(FailureKind::BadRedirect, format!("{url}: {error}"));

@@ -1,0 +1,108 @@
+use clap::Args;
+use objload_core::Url;
+use objload_stores::{Access, Addressing, Location, Mix};
+
+use super::{NetworkArgs, values};
+use crate::exit::Exit;
+
+#[derive(Args)]
+#[command(next_help_heading = "Stores")]
+pub struct AccessArgs {
+    /// The store's URL [default: AWS_ENDPOINT_URL, the profile's, or Amazon's]
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<Url>,
+    /// The region to sign for [default: AWS_REGION, the profile's, or the one that the store names]
+    #[arg(long)]
+    region: Option<String>,
+    /// The AWS profile to take credentials from
+    #[arg(long)]
+    profile: Option<String>,
+    /// path or virtual [default: virtual at Amazon, path elsewhere]
+    #[arg(long, value_name = "STYLE")]
+    addressing: Option<Addressing>,
+    /// Ask the instance metadata service for credentials, if there are no others
+    #[arg(long)]
+    instance_metadata: bool,
+}
+
+impl AccessArgs {
+    pub fn is_given(&self) -> bool {
+        self.endpoint.is_some()
+            || self.region.is_some()
+            || self.profile.is_some()
+            || self.addressing.is_some()
+            || self.instance_metadata
+    }
+
+    pub fn access(&self) -> Access {
+        let mut access = Access::default();
+        (access.endpoint, access.region, access.profile) =
+            (self.endpoint.clone(), self.region.clone(), self.profile.clone());
+        (access.addressing, access.instance_metadata) = (self.addressing, self.instance_metadata);
+        access
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Stores")]
+pub struct MixArgs {
+    /// The share of writes. They go under a fresh prefix, or to the keys that --urls names
+    #[arg(long, value_name = "PERCENT")]
+    put: Option<f64>,
+    /// The share of HEADs
+    #[arg(long, value_name = "PERCENT")]
+    head: Option<f64>,
+    /// The share of deletes, of objects that this run wrote
+    #[arg(long, value_name = "PERCENT", requires = "put")]
+    delete: Option<f64>,
+    /// The size of the objects to write [default: 1MiB]
+    #[arg(long, value_name = "MIN[..MAX]", value_parser = values::sizes, requires = "put")]
+    size: Option<(u64, u64)>,
+    /// Stop before writing more than this, over all clients
+    #[arg(long, value_name = "SIZE", value_parser = values::size, requires = "put")]
+    pub total_size: Option<u64>,
+    /// Write larger objects in parts [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size, requires = "put")]
+    multipart_threshold: Option<u64>,
+    /// The size of a part [default: 16MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size, requires = "put")]
+    part_size: Option<u64>,
+    /// Parts of one object under way at once [default: 4]
+    #[arg(long, value_name = "N", requires = "put")]
+    part_concurrency: Option<usize>,
+    /// Check every byte read against what objload writes for that key
+    #[arg(long)]
+    verify: bool,
+    /// Afterwards, remove what this run wrote
+    #[arg(long, requires = "put")]
+    cleanup: bool,
+}
+
+impl MixArgs {
+    pub fn mix(&self) -> Result<Mix, Exit> {
+        if self.put == Some(0.0) && self.total_size.is_some() {
+            return Err(Exit::usage(
+                "--total-size counts writes, so with --put 0 it would never be reached",
+            ));
+        }
+        let mut mix = Mix::default();
+        [mix.put, mix.head, mix.delete] =
+            [self.put, self.head, self.delete].map(Option::unwrap_or_default);
+        mix.size = self.size.unwrap_or(mix.size);
+        mix.multipart_threshold = self.multipart_threshold.unwrap_or(mix.multipart_threshold);
+        mix.part_size = self.part_size.unwrap_or(mix.part_size);
+        mix.part_concurrency = self.part_concurrency.unwrap_or(mix.part_concurrency);
+        (mix.total_size, mix.verify, mix.cleanup) = (self.total_size, self.verify, self.cleanup);
+        Ok(mix)
+    }
+}
+
+#[derive(Args)]
+pub struct CleanupArgs {
+    /// The run's prefix, as it was printed: s3://bucket/prefix/objload-RUN/
+    pub run: Location,
+    #[command(flatten)]
+    pub access: AccessArgs,
+    #[command(flatten)]
+    pub network: NetworkArgs,
+}

@@ -1,0 +1,178 @@
+use std::sync::Arc;
+
+use objload_core::{Control, Network, Progress, Selection, Url};
+use serde::{Deserialize, Serialize};
+
+use crate::{Access, Addressing, Bucket, Error, Keys, Location, Mix, access::Root, names};
+
+/// The objects of one bucket that a load is about, and what is done with them. Once prepared it
+/// holds the credentials, so that it can be sent to the members of a fleet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Dataset {
+    /// The operations.
+    pub mix: Mix,
+    pub(crate) location: Location,
+    pub(crate) access: Access,
+    /// What is listed. There are none if the user named the keys.
+    prefixes: Vec<String>,
+    pub(crate) keys: Arc<Keys>,
+    /// Where writes go, unless the user named the keys.
+    pub(crate) run_prefix: Option<String>,
+    root: Root,
+    prepared: bool,
+}
+
+impl Dataset {
+    /// Everything under these prefixes. Writes go to a fresh prefix under the first.
+    pub fn under(prefixes: &[Location], access: Access) -> Result<Self, Error> {
+        let mut dataset = Self::empty(prefixes, access)?;
+        dataset.prefixes = prefixes.iter().map(|it| it.key.clone()).collect();
+        dataset.prefixes.sort();
+        dataset.prefixes.dedup_by(|longer, shorter| longer.starts_with(&*shorter));
+        dataset.run_prefix = Some(names::fresh_run_prefix(&dataset.location.key));
+        Ok(dataset)
+    }
+
+    /// Exactly these keys, without a listing. Writes go to them too, over whatever is there.
+    pub fn named(keys: &[Location], access: Access) -> Result<Self, Error> {
+        if let Some(bare) = keys.iter().find(|it| it.key.is_empty()) {
+            return Err(Error::invalid(format!(
+                "{bare} names no object; give a prefix as a target, not in a list"
+            )));
+        }
+        let dataset = Self::empty(keys, access)?;
+        Ok(Self {
+            keys: Arc::new(keys.iter().map(|it| (it.key.as_str(), None)).collect()),
+            ..dataset
+        })
+    }
+
+    fn empty(locations: &[Location], access: Access) -> Result<Self, Error> {
+        let location =
+            locations.first().ok_or_else(|| Error::invalid("no bucket is named"))?.clone();
+        if let Some(other) = locations.iter().find(|it| it.with_key("") != location.with_key("")) {
+            return Err(Error::invalid(format!(
+                "{location} and {other} are in different buckets; a run takes one"
+            )));
+        }
+        let root = access.root(&location.bucket)?;
+        Ok(Self {
+            mix: Mix::default(),
+            location,
+            access,
+            prefixes: Vec::new(),
+            keys: Arc::default(),
+            run_prefix: None,
+            root,
+            prepared: false,
+        })
+    }
+
+    /// Opens the bucket and lists it if there will be reads. A second call does nothing.
+    pub async fn prepare(&mut self, network: &Network, control: &Control) -> Result<(), Error> {
+        if self.prepared {
+            return Ok(());
+        }
+        let bucket = Bucket::open(&self.location, &self.access, network, control).await?;
+        if self.mix.reads() && !self.prefixes.is_empty() {
+            self.keys = bucket.list(self.prefixes.clone(), network, control).await?.into();
+        }
+        if self.keys.is_empty() && !self.mix.writes() {
+            return Err(Error::Empty(self.location.to_string()));
+        }
+        (self.access, self.root, self.prepared) =
+            (bucket.access.clone(), bucket.root.clone(), true);
+        if let Some(written) = self.written_to() {
+            control.tell(Progress::Notice(format!(
+                "writing to {written}; `objload cleanup` with that target removes it at any time"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The keys: named, or listed by [`Dataset::prepare`].
+    pub fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    /// The URL of the key at `index`.
+    pub fn url(&self, index: usize) -> Url {
+        self.root.url(self.keys.get(index).0, &[])
+    }
+
+    /// A key as it stands in a URL.
+    pub fn encode(key: &str) -> String {
+        percent_encoding::utf8_percent_encode(key, crate::access::RESERVED_IN_PATH).to_string()
+    }
+
+    /// The bucket, once prepared.
+    pub fn bucket(&self, network: &Network) -> Result<Arc<Bucket>, Error> {
+        if !self.prepared {
+            return Err(Error::invalid("the dataset has not been prepared"));
+        }
+        Bucket::reopen(&self.location, &self.access, network)
+    }
+
+    /// Only the keys at `indices`.
+    pub fn subset(&self, indices: impl Iterator<Item = usize>) -> Self {
+        Self { keys: Arc::new(indices.map(|index| self.keys.get(index)).collect()), ..self.clone() }
+    }
+
+    /// The same objects, asked of `HOST[:PORT]`.
+    pub fn through(&self, entry: &str) -> Result<Self, Error> {
+        let mut dataset = self.clone();
+        dataset.access.endpoint = Some(self.access.endpoint()?.with_authority(entry)?);
+        dataset.access.addressing = Some(Addressing::Path);
+        dataset.root = dataset.access.root(&self.location.bucket)?;
+        Ok(dataset)
+    }
+
+    /// The load as JSON, without secrets. It refuses one that cannot be run.
+    pub fn describe(&self, selection: &Selection) -> Result<serde_json::Value, Error> {
+        self.mix.check()?;
+        selection.check()?;
+        let named = self.prefixes.is_empty();
+        let fault = if !["GET", "HEAD"].contains(&selection.method.as_str()) {
+            "on a bucket the method is GET or HEAD; see --put and --delete"
+        } else if selection.method == "HEAD" && self.mix.verify {
+            "--verify needs GET"
+        } else if named && selection.random_offset && !self.mix.writes() {
+            "random ranges need the sizes from a listing; give a prefix as the target"
+        } else if named && self.mix.delete > 0.0 {
+            "--delete needs a prefix as the target, not a list of keys"
+        } else if !named && selection.epochs.is_some() && !self.mix.reads() {
+            "an epoch is a pass over existing keys, and this mix reads none; use -n or --total-size"
+        } else {
+            let targets: Vec<_> = match named {
+                true => self
+                    .keys
+                    .iter()
+                    .take(3)
+                    .map(|(key, _)| self.location.with_key(key).to_string())
+                    .collect(),
+                false => self
+                    .prefixes
+                    .iter()
+                    .map(|prefix| self.location.with_key(prefix).to_string())
+                    .collect(),
+            };
+            return Ok(serde_json::json!({
+                "targets": targets,
+                "keys": (named || self.prepared).then(|| self.keys.len()),
+                "endpoint": self.access.endpoint.as_ref().map(Url::to_string),
+                "region": self.access.region,
+                "selection": selection,
+                "mix": self.mix,
+                "written_to": self.written_to().map(|it| it.to_string()),
+            }));
+        };
+        Err(Error::invalid(fault))
+    }
+
+    fn written_to(&self) -> Option<Location> {
+        self.run_prefix
+            .as_ref()
+            .filter(|_| self.mix.writes())
+            .map(|prefix| self.location.with_key(prefix))
+    }
+}

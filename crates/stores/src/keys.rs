@@ -1,0 +1,47 @@
+use serde::{Deserialize, Serialize};
+
+/// Keys and their sizes, packed so that a key costs its length and 24 bytes.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Keys {
+    text: String,
+    /// Where each key ends in `text`, and its size.
+    entries: Vec<(usize, Option<u64>)>,
+}
+
+impl Keys {
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The key at `index`, and its size if that is known. Panics past the end, as a slice does.
+    pub fn get(&self, index: usize) -> (&str, Option<u64>) {
+        let start = index.checked_sub(1).map_or(0, |before| self.entries[before].0);
+        let (end, size) = self.entries[index];
+        (&self.text[start..end], size)
+    }
+
+    /// All of them, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Option<u64>)> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// Adds one at the end.
+    pub fn push(&mut self, key: &str, size: Option<u64>) {
+        self.text.push_str(key);
+        self.entries.push((self.text.len(), size));
+    }
+}
+
+impl<'a> FromIterator<(&'a str, Option<u64>)> for Keys {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Option<u64>)>>(items: I) -> Self {
+        let mut keys = Self::default();
+        items.into_iter().for_each(|(key, size)| keys.push(key, size));
+        keys
+    }
+}

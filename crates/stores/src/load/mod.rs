@@ -1,0 +1,263 @@
+//! A mix of operations on a bucket, as a workload.
+
+mod multipart;
+mod written;
+
+use std::{
+    collections::BTreeSet,
+    ops::ControlFlow::{self, Break, Continue},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use objload_core::{
+    ByteRange, Client, Control, Discard, FailureKind, Pick, Picker, Placement, Plan, Report,
+    Selection, Share, Turn, Url, Workload, run, seeded,
+};
+use rand::{Rng, RngExt};
+
+use crate::{
+    Bucket, Dataset, Error, cleanup, names,
+    payload::{self, Content, Payload},
+    s3::list::OpenUpload,
+    verify::Verify,
+};
+use written::{Object, Written};
+
+/// How many objects with wrong data are named.
+const MAX_NAMED: usize = 10;
+
+impl Dataset {
+    /// Runs the mix on a prepared dataset, for `key_share` of each epoch. Open uploads are then
+    /// aborted, and with `cleanup` what was written is removed, even if the run was cancelled.
+    pub async fn load(
+        &self,
+        plan: &Plan,
+        selection: &Selection,
+        placement: Placement,
+        key_share: Share,
+        control: &Control,
+    ) -> Result<Report, Error> {
+        let described = self.describe(selection)?;
+        if selection.epochs.is_some() && self.keys.is_empty() {
+            return Err(Error::Empty(self.location.to_string()));
+        }
+        let (writes, verify) = (self.mix.writes(), self.mix.verify);
+        if writes || verify {
+            let _ = tokio::task::spawn_blocking(move || payload::prepare(writes)).await;
+        }
+        let load = Arc::new(Load {
+            bucket: self.bucket(&plan.network)?,
+            picker: Picker::new(self.keys.len(), selection, plan.seed, key_share),
+            room: self
+                .mix
+                .total_size
+                .map(|total| room_for(plan.share, total, self.mix.size.1).into()),
+            named_written: (0..if self.run_prefix.is_none() { self.keys.len() } else { 0 })
+                .map(|_| false.into())
+                .collect(),
+            dataset: self.clone(),
+            selection: selection.clone(),
+            seed: plan.seed,
+            placement,
+            written: Written::default(),
+            open_uploads: Mutex::default(),
+            wrong: Mutex::default(),
+        });
+        let mut report = run(plan, load.clone(), control).await?;
+        report.plan["workload"] = described;
+        report.notes.extend(std::mem::take(&mut *lock(&load.wrong)));
+        if writes {
+            // Not under the caller's cancellation, which may be why the run ended.
+            let mut tidying = Control::default();
+            tidying.progress = control.progress.clone();
+            match load.tidy(plan, &tidying).await {
+                Ok(removed) => {
+                    report.counters.extend(removed.map(|count| ("cleaned_up".into(), count)))
+                }
+                Err(error) => {
+                    report.counters.insert("cleanup_failures".into(), 1);
+                    report.notes.push(format!("the cleanup failed: {error}"));
+                }
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// Whole objects are dealt out, so that the shares' remainders do not add up to lost ones.
+fn room_for(share: Share, total: u64, largest: u64) -> u64 {
+    share.of(total / largest) * largest + if share.index() == 0 { total % largest } else { 0 }
+}
+
+struct Load {
+    bucket: Arc<Bucket>,
+    dataset: Dataset,
+    selection: Selection,
+    seed: u64,
+    picker: Picker,
+    placement: Placement,
+    /// The bytes that may still be written.
+    room: Option<AtomicU64>,
+    written: Written,
+    /// For each key that the user named: whether a write to it was confirmed.
+    named_written: Vec<AtomicBool>,
+    open_uploads: Mutex<BTreeSet<OpenUpload>>,
+    wrong: Mutex<BTreeSet<String>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Workload for Load {
+    async fn perform(&self, turn: Turn, client: &mut Client) -> ControlFlow<()> {
+        let (mix, rng) = (&self.dataset.mix, &mut seeded(!self.seed, turn.number));
+        let draw = rng.random_range(0.0..100.0);
+        if (mix.put..mix.put + mix.delete).contains(&draw) {
+            if let Some(object) = self.written.take(rng) {
+                let url = self.bucket.url(&object.key);
+                client.call(&self.bucket.request("delete", "DELETE", &url), &mut Discard).await;
+                return Continue(());
+            }
+        } else if draw >= mix.put {
+            let head = draw < mix.put + mix.delete + mix.head || self.selection.method == "HEAD";
+            // Keys that are named for writing may not exist yet.
+            let existing = if mix.writes() && self.dataset.run_prefix.is_none() {
+                0
+            } else {
+                self.dataset.keys.len()
+            };
+            let own = mix.writes() && (existing == 0 || self.selection.epochs.is_none());
+            if let Some(object) = own.then(|| self.written.pick(existing, rng)).flatten() {
+                self.read(head, (&object.key, object.size), None, rng, client).await;
+                return Continue(());
+            }
+            if existing > 0 {
+                let Some(pick) = self.picker.next(turn) else { return Break(()) };
+                self.read(head, self.dataset.keys.get(pick.index), Some(pick), rng, client).await;
+                return Continue(());
+            }
+        }
+        // Also the turn of a read or a delete that has no object yet.
+        self.write(turn, rng.random_range(mix.size.0..=mix.size.1), client).await
+    }
+
+    fn turns(&self) -> Option<u64> {
+        self.picker.picks().filter(|_| !self.dataset.mix.writes() || !self.dataset.mix.reads())
+    }
+
+    fn origins(&self) -> Vec<Url> {
+        [&self.bucket.root.0].into_iter().chain(&self.placement.workers).cloned().collect()
+    }
+}
+
+impl Load {
+    async fn read(
+        &self,
+        head: bool,
+        (key, size): (&str, Option<u64>),
+        pick: Option<Pick>,
+        rng: &mut impl Rng,
+        client: &mut Client,
+    ) {
+        let url = self.bucket.url(key);
+        let mut request = if head {
+            self.bucket.request("head", "HEAD", &url)
+        } else {
+            self.bucket.request("get", "GET", &url)
+        };
+        request.epoch = pick.and_then(|pick| pick.epoch);
+        request.via = pick.and_then(|pick| self.placement.worker(pick.index));
+        request.range = match (self.selection.range, size) {
+            _ if head => None,
+            (_, Some(0)) => None,
+            (Some(ByteRange { length, .. }), Some(size)) if self.selection.random_offset => {
+                Some(ByteRange {
+                    offset: rng.random_range(0..(size / length).max(1)) * length,
+                    length,
+                })
+            }
+            (range, _) => range,
+        };
+        if head || !self.dataset.mix.verify {
+            client.call(&request, &mut Discard).await;
+        } else if let Some(failure) =
+            client.call(&request, &mut Verify::new(key, size)).await.failure
+            && failure.kind == FailureKind::WrongData
+            && lock(&self.wrong).len() < MAX_NAMED
+        {
+            lock(&self.wrong).insert(failure.detail);
+        }
+    }
+
+    async fn write(&self, turn: Turn, size: u64, client: &mut Client) -> ControlFlow<()> {
+        let mix = &self.dataset.mix;
+        let reserve = |room: &AtomicU64| {
+            room.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).is_ok()
+        };
+        if !self.room.as_ref().is_none_or(reserve) {
+            return Break(());
+        }
+        let (key, pick) = match &self.dataset.run_prefix {
+            Some(prefix) => (names::key(prefix, turn.number), None),
+            None => {
+                let Some(pick) = self.picker.next(turn) else { return Break(()) };
+                (self.dataset.keys.get(pick.index).0.to_owned(), Some(pick))
+            }
+        };
+        let confirmed = if size > mix.multipart_threshold {
+            Box::pin(self.write_in_parts(&key, size, client)).await
+        } else {
+            let (url, content) = (self.bucket.url(&key), Content::of(&key));
+            let (mut request, payload) = (
+                self.bucket.request("put", "PUT", &url),
+                Payload { content: &content, offset: 0, length: size },
+            );
+            request.body = Some(&payload);
+            request.epoch = pick.and_then(|pick| pick.epoch);
+            client.call(&request, &mut Discard).await.failure.is_none()
+        };
+        let is_new = confirmed
+            && pick.is_none_or(|pick| !self.named_written[pick.index].swap(true, Relaxed));
+        if is_new && mix.put < 100.0 {
+            // A named key is written again and again, each time with another size.
+            let size = (pick.is_none() || mix.size.0 == mix.size.1).then_some(size);
+            self.written.add(Object { key, size }, turn.number);
+        }
+        Continue(())
+    }
+
+    /// Aborts open uploads; with `cleanup`, also removes what was written and says how much.
+    async fn tidy(&self, plan: &Plan, control: &Control) -> Result<Option<u64>, Error> {
+        let uploads = std::mem::take(&mut *lock(&self.open_uploads));
+        cleanup::abort(&self.bucket, uploads, &plan.network, control).await?;
+        if !self.dataset.mix.cleanup {
+            return Ok(None);
+        }
+        Ok(Some(match &self.dataset.run_prefix {
+            Some(prefix) => {
+                cleanup::sweep(&self.bucket, prefix, plan.share, &plan.network, control)
+                    .await?
+                    .objects
+            }
+            None => {
+                let written = self
+                    .dataset
+                    .keys
+                    .iter()
+                    .zip(&self.named_written)
+                    .filter(|(_, written)| written.load(Relaxed));
+                cleanup::delete(
+                    &self.bucket,
+                    written.map(|(key, _)| key).collect(),
+                    &plan.network,
+                    control,
+                )
+                .await?
+            }
+        }))
+    }
+}

@@ -1,0 +1,210 @@
+//! Against real MinIO and SeaweedFS, with s5cmd as the independent client.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::*;
+
+pub fn signed(store: &Store, line: &str) -> Command {
+    let mut command = command(BINARY, &format!("{line} --endpoint {}", store.endpoint));
+    command.envs(KEYS);
+    command
+}
+
+fn run(store: &Store, line: &str) -> Ran {
+    Ran::of(&mut signed(store, &format!("{line} --json")))
+}
+
+fn keys(store: &Store, prefix: &str) -> Vec<String> {
+    let listing = store
+        .s5cmd(&["ls", "--show-fullpath", &format!("s3://data/{prefix}*")])
+        .unwrap_or_default();
+    String::from_utf8(listing).unwrap().lines().map(String::from).collect()
+}
+
+fn put(store: &Store, key: &str, content: &[u8]) {
+    store.s5cmd(&["cp", "--raw", &store.site.write("upload", content), key]).unwrap();
+}
+
+fn seaweedfs() -> Store {
+    let (site, ports) = (Site::new(), free_ports::<8>());
+    let identity = json!({"identities": [{"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": KEYS[0].1, "secretKey": KEYS[1].1}]}]});
+    let mut weed = command(
+        "weed",
+        "server -s3 -s3.port.iceberg=0 -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=32",
+    );
+    for (service, pair) in ["s3", "master", "volume", "filer"].iter().zip(ports.chunks(2)) {
+        weed.args([
+            format!("-{service}.port={}", pair[0]),
+            format!("-{service}.port.grpc={}", pair[1]),
+        ]);
+    }
+    weed.args([
+        format!("-dir={}", site.path("www").display()),
+        format!("-s3.config={}", site.write("s3.json", identity.to_string())),
+    ]);
+    Store::start(weed.current_dir(site.path("")), ports[0], site)
+}
+
+fn fill_read_verify_and_clean_up(store: &Store) {
+    let filled = run(store, "s3://data/set --put 100 -n 1100 --size 0..20k").exits(0).json();
+    assert_eq!(filled["error_examples"], json!({}));
+    let written = keys(store, "set/");
+    assert_eq!(
+        (written.len(), &filled["operations"]["put"]["requests"]["ok"]),
+        (1100, &json!(1100))
+    );
+    let read = run(store, "s3://data/set --verify --epochs 1 --order shuffle").exits(0).json();
+    assert_eq!((&read["bytes"]["ok"], &read["errors"]), (&filled["bytes"]["ok"], &json!({})));
+
+    let parts = run(
+        store,
+        "s3://data/large --put 100 -n 1 --size 40M --multipart-threshold 8M --part-size 6M",
+    )
+    .exits(0)
+    .json();
+    assert_eq!(
+        (&parts["operations"]["put_part"]["requests"]["ok"], &parts["bytes"]["ok"]),
+        (&json!(7), &json!(40 << 20))
+    );
+    assert_eq!(
+        run(store, "s3://data/large --verify -n 50 --range random:100001").exits(0).json()["bytes"]
+            ["ok"],
+        5_000_050
+    );
+    // What s5cmd reads and writes back is still right, and what it changes is not.
+    let large = &keys(store, "large/")[0];
+    let mut content = store.s5cmd(&["cat", large]).unwrap();
+    put(store, large, &content);
+    assert_eq!(
+        run(store, "s3://data/large --verify -n 1").exits(0).json()["bytes"]["ok"],
+        40 << 20
+    );
+    content[35_000_000] ^= 4;
+    put(store, large, &content);
+    run(store, "s3://data/large --verify -n 1")
+        .exits(1)
+        .says("wrong at offset 35000000: a bit is flipped");
+
+    let odd = ["a b", "a+b", "a%2Fb", "a?b", "a#b", "a&b", "é"];
+    odd.iter().for_each(|key| put(store, &format!("s3://data/odd/{key}"), key.as_bytes()));
+    let read = run(store, "s3://data/odd/ --epochs 1").exits(0).json();
+    assert_eq!(
+        (&read["requests"]["ok"], &read["bytes"]["ok"]),
+        (&json!(7), &json!(odd.concat().len()))
+    );
+
+    let mixed = run(
+        store,
+        "s3://data/set --put 40 --head 10 --delete 20 --size 1k..9k -n 600 --verify --cleanup",
+    )
+    .exits(0)
+    .json();
+    assert_eq!((mixed["operations"].as_object().unwrap().len(), &mixed["errors"]), (4, &json!({})));
+    assert_eq!(keys(store, "set/"), written);
+
+    let prefix = filled["plan"]["workload"]["written_to"].as_str().unwrap();
+    put(store, &format!("{prefix}000000007-00000000"), b"somebody else's");
+    Ran::of(&mut signed(store, &format!("cleanup {prefix}")))
+        .exits(0)
+        .prints("1100 objects deleted");
+    assert_eq!(keys(store, "set/"), [format!("{prefix}000000007-00000000")]);
+}
+
+#[test]
+#[ignore = "needs minio and s5cmd"]
+fn minio_is_filled_read_verified_and_cleaned() {
+    fill_read_verify_and_clean_up(&Store::minio(&[]));
+}
+
+#[test]
+#[ignore = "needs weed and s5cmd"]
+fn seaweedfs_is_filled_read_verified_and_cleaned() {
+    fill_read_verify_and_clean_up(&seaweedfs());
+}
+
+#[test]
+#[ignore = "needs minio, s5cmd and faketime"]
+fn what_is_wrong_with_the_access_is_said_before_the_load() {
+    let store = Store::minio(&[]);
+    for (line, variable, advice) in [
+        (
+            "s3://data --put 100",
+            Some(("AWS_ACCESS_KEY_ID", "nobody")),
+            "does not know this access key",
+        ),
+        ("s3://data", Some(("AWS_SECRET_ACCESS_KEY", "wrong")), "the secret key is wrong"),
+        ("s3://data --region eu-west-3", None, "use --region us-east-1"),
+        ("s3://absent --put 100", None, "no such bucket"),
+        ("s3://data/nothing", None, "holds no object"),
+    ] {
+        assert_eq!(Ran::of(signed(&store, line).envs(variable)).exits(1).says(advice).stdout, "");
+    }
+    objload(&format!("s3://data --endpoint {}", store.endpoint))
+        .exits(1)
+        .says("no credentials were found");
+    let mut late =
+        command("faketime", &format!("-f -2h {BINARY} s3://data --endpoint {}", store.endpoint));
+    Ran::of(late.envs(KEYS).env("FAKETIME_DONT_FAKE_MONOTONIC", "1")).exits(1).says("clock");
+}
+
+#[test]
+#[ignore = "needs minio and s5cmd"]
+fn a_redirect_is_signed_anew_for_a_host_that_may_have_it() {
+    let store = Store::minio(&[]);
+    let owner = store.endpoint.clone();
+    let entry = Script::start(move |seen, peer| {
+        peer.redirect(307, &format!("{owner}{}", seen.target))
+            .and_then(|()| peer.body(seen).map(drop))
+    });
+    let through = |flags: &str| {
+        Ran::of(
+            command(BINARY, &format!("s3://data --json --endpoint {} {flags}", entry.url("")))
+                .envs(KEYS),
+        )
+    };
+    assert_eq!(
+        through("--put 100 -n 4 --size 8M -H 'X-Amz-Meta-Job:  a   b'").exits(0).json()["bytes"]["ok"],
+        32 << 20
+    );
+    let read = through("-n 20 -c 1 --verify --range 100:1000").exits(0).json();
+    assert_eq!(
+        (&read["bytes"]["ok"], &read["connections_opened"], &read["statuses"]),
+        (&json!(20_000), &json!(2), &json!({"206": 20}))
+    );
+    through("--trust-redirects none").exits(1).says("--trust-redirects");
+}
+
+#[test]
+#[ignore = "needs minio and s5cmd"]
+fn an_interrupted_or_killed_run_leaves_nothing_that_cannot_be_removed() {
+    let store = Store::minio(&[]);
+    let open_parts = || {
+        Ran::of(&mut command(
+            "find",
+            &format!("{} -name part.1", store.site.path("www/.minio.sys/multipart").display()),
+        ))
+        .stdout
+    };
+    for killed in [false, true] {
+        let mut child = signed(&store, "s3://data --put 100 -c 2 -n 2 --size 200M --part-size 5M --part-concurrency 1 --cleanup").spawn().unwrap();
+        wait_until("a part is stored", || !open_parts().is_empty());
+        if killed {
+            child.kill().unwrap();
+            let notice = Ran::after(child).stderr;
+            let prefix = notice.split([' ', ';']).find(|word| word.starts_with("s3://")).unwrap();
+            Ran::of(&mut signed(&store, &format!("cleanup {prefix}")))
+                .exits(0)
+                .prints("uploads aborted");
+        } else {
+            interrupt(&child);
+            Ran::after(child).exits(130);
+        }
+        assert_eq!(
+            (open_parts(), keys(&store, "")),
+            (String::new(), Vec::new()),
+            "killed: {killed}"
+        );
+    }
+}

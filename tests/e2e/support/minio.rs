@@ -1,0 +1,67 @@
+//! A real MinIO on loopback, for the tests and the peer benchmark.
+
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
+
+use super::nginx::{Daemon, Site, free_ports, wait_until};
+
+pub const KEYS: [(&str, &str); 2] =
+    [("AWS_ACCESS_KEY_ID", "objload-id"), ("AWS_SECRET_ACCESS_KEY", "objload-s3cret")];
+
+pub struct Store {
+    pub endpoint: String,
+    _daemon: Daemon,
+    pub site: Site,
+}
+
+impl Store {
+    /// With a bucket called `data`, behind the words of `prefix`.
+    pub fn minio(prefix: &[&str]) -> Self {
+        let (site, [port, console]) = (Site::new(), free_ports());
+        let mut minio = Command::new("env");
+        minio.args(prefix).args([
+            "minio",
+            "server",
+            "--quiet",
+            "--address",
+            &format!("127.0.0.1:{port}"),
+        ]);
+        minio.args(["--console-address", &format!("127.0.0.1:{console}")]).arg(site.path("www"));
+        minio.envs([
+            ("MINIO_ROOT_USER", KEYS[0].1),
+            ("MINIO_ROOT_PASSWORD", KEYS[1].1),
+            ("MINIO_SITE_REGION", "us-east-1"),
+        ]);
+        minio.envs(
+            ["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"].map(|name| (name, "off")),
+        );
+        Self::start(&mut minio, port, site)
+    }
+
+    pub fn start(server: &mut Command, port: u16, site: Site) -> Self {
+        let log = fs::File::create(site.path("server.log")).unwrap();
+        let daemon =
+            Daemon::start(server.env("HOME", site.path("")).stdout(Stdio::null()).stderr(log));
+        let store = Self { endpoint: format!("http://127.0.0.1:{port}"), _daemon: daemon, site };
+        super::nginx::await_port(port);
+        wait_until("the store makes a bucket", || store.s5cmd(&["mb", "s3://data"]).is_some());
+        store
+    }
+
+    /// What the independent client prints, if it succeeds.
+    pub fn s5cmd(&self, words: &[&str]) -> Option<Vec<u8>> {
+        let mut s5cmd = Command::new("s5cmd");
+        s5cmd
+            .envs(KEYS)
+            .envs([("AWS_REGION", "us-east-1"), ("AWS_EC2_METADATA_DISABLED", "true")])
+            .env_remove("AWS_SESSION_TOKEN");
+        let output = s5cmd
+            .args(["--endpoint-url", &self.endpoint, "--retry-count", "1"])
+            .args(words)
+            .output()
+            .expect("s5cmd");
+        output.status.success().then_some(output.stdout)
+    }
+}
