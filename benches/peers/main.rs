@@ -4,6 +4,7 @@
 //! `cargo bench --bench peers [-- WORK...]`. `PEERS` names more folders to look for programs in;
 //! `ROUNDS` and `RUN_SECONDS` are 3 and 4 by default.
 
+mod downloads;
 mod gets;
 #[allow(dead_code)]
 #[path = "../../tests/e2e/support/minio.rs"]
@@ -152,5 +153,6 @@ fn compare(work: &str, unit: &str, clients: &[Client]) {
 
 fn main() {
     gets::run(setting("RUN_SECONDS", 4));
+    downloads::run(setting("RUN_SECONDS", 4));
     stores::run(setting("RUN_SECONDS", 4));
 }

@@ -1,6 +1,7 @@
 //! The objload command: flags to a job, and a report to the terminal.
 
 mod args;
+mod cat;
 mod compat;
 mod exit;
 mod load;
@@ -46,6 +47,7 @@ async fn dispatch(words: Vec<OsString>) -> Result<Status, Exit> {
             load::load(Pattern::Paired { owners: owners.owners }, load).await
         }
         Command::Owners(args) => load::owners(args).await,
+        Command::Cat(args) => cat::cat(args).await,
         Command::Cleanup(args) => load::cleanup(args).await,
         Command::Report { file, output } => output::reopen(&[file], output),
         Command::Merge { files, output } => output::reopen(&files, output),

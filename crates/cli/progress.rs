@@ -7,7 +7,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 use objload_core::{Live, Progress};
-use objload_report::units::{count, per_second, throughput};
+use objload_report::units::{bytes, count, per_second, throughput};
 
 use crate::exit::warn;
 
@@ -47,6 +47,14 @@ impl Display {
                     total.map(|total| done as f64 / total as f64),
                     format!("{what}: {}", count(done)),
                 );
+            }
+            Progress::Transfer { done, total } => {
+                let text = format!(
+                    "{}, {}",
+                    bytes(done),
+                    throughput(done as f64 / self.bar.elapsed().as_secs_f64())
+                );
+                self.draw(total.map(|total| done as f64 / total as f64), text);
             }
             // Each member of a fleet says so, for its own part.
             Progress::Started { duration, turns } => match &mut self.load {

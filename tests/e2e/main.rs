@@ -1,5 +1,6 @@
 //! The binary, run as a user would. Tests that need another program are ignored by default.
 
+mod cat;
 mod cli;
 mod counting;
 mod faults;

@@ -44,7 +44,12 @@ fn seaweedfs() -> Store {
         format!("-dir={}", site.path("www").display()),
         format!("-s3.config={}", site.write("s3.json", identity.to_string())),
     ]);
-    Store::start(weed.current_dir(site.path("")), ports[0], site)
+    let store = Store::start(weed.current_dir(site.path("")), ports[0], site);
+    // It answers 500 until its volume server has joined.
+    wait_until("it takes writes", || {
+        run(&store, "s3://data --put 100 -n 1 --cleanup").code == Some(0)
+    });
+    store
 }
 
 fn fill_read_verify_and_clean_up(store: &Store) {

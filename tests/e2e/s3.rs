@@ -309,7 +309,8 @@ fn web_identity_credentials_are_renewed_during_the_run() {
     });
     let (server, site) = (
         store(|_, peer| {
-            Ok(std::thread::sleep(Duration::from_millis(20))).and(peer.reply("200 OK", "x"))
+            sleep(Duration::from_millis(20));
+            peer.reply("200 OK", "x")
         }),
         Site::new(),
     );

@@ -1,5 +1,6 @@
 //! What the user typed.
 
+mod cat;
 mod fleet;
 mod load;
 mod network;
@@ -11,6 +12,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 
+pub use cat::CatArgs;
 pub use load::{LoadArgs, TargetArgs};
 pub use network::NetworkArgs;
 pub use sim::{DemoArgs, SimArgs};
@@ -24,7 +26,7 @@ pub use store::CleanupArgs;
     version,
     override_usage = "objload [run] [OPTIONS] TARGET...\n       objload COMMAND ...",
     after_help = "`objload run --help` lists the options of a load.\n\
-        Started as httpbench (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
+        Started as httpbench or htcat (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
         Exit status: 0 it ran; 1 it could not, nothing succeeded, data was wrong or a client was lost; \
         2 bad usage or input; 130 interrupted."
 )]
@@ -88,6 +90,8 @@ pub enum Command {
         #[command(flatten)]
         load: LoadArgs,
     },
+    /// Download one object over parallel ranges, in order
+    Cat(CatArgs),
     /// Remove what an earlier run wrote, and nothing else
     Cleanup(CleanupArgs),
     /// Show a saved report

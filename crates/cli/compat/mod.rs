@@ -1,6 +1,7 @@
 //! The command lines and outputs of the tools that objload stands in for.
 
 mod go_flags;
+mod htcat;
 mod httpbench;
 
 use std::ffi::OsString;
@@ -9,12 +10,14 @@ use crate::exit::{Exit, Status};
 
 #[derive(Clone, Copy)]
 pub enum Tool {
+    Htcat,
     Httpbench,
 }
 
 impl Tool {
     pub fn named(name: &str) -> Option<Self> {
         match name {
+            "htcat" => Some(Self::Htcat),
             "httpbench" => Some(Self::Httpbench),
             _ => None,
         }
@@ -25,6 +28,7 @@ impl Tool {
             words.iter().map(|word| word.clone().into_string()).collect::<Result<Vec<_>, _>>();
         let words = words.map_err(|_| Exit::usage("an argument is not UTF-8"))?;
         match self {
+            Self::Htcat => htcat::run(&words).await,
             Self::Httpbench => httpbench::run(&words).await,
         }
     }

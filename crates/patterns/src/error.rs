@@ -11,6 +11,9 @@ pub enum Error {
     /// The owners of the keys could not be found.
     #[error("cannot find the owners: {0}")]
     Probe(String),
+    /// A download cannot be finished with the right bytes.
+    #[error("{0}")]
+    Download(String),
     /// A member of the fleet could not be started.
     #[error("client {name}: {cause}")]
     Client {

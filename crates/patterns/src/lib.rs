@@ -15,6 +15,7 @@
 //! # Ok(()) }
 //! ```
 
+mod cat;
 mod error;
 mod fleet;
 mod job;
@@ -23,6 +24,7 @@ mod owners;
 mod pattern;
 mod source;
 
+pub use cat::Cat;
 pub use error::Error;
 pub use fleet::{Fleet, serve_agent};
 pub use job::Job;

@@ -44,6 +44,13 @@ pub enum Progress {
         /// Of how many, if that is known.
         total: Option<u64>,
     },
+    /// A download has come this far.
+    Transfer {
+        /// The bytes that have arrived.
+        done: u64,
+        /// The size of the object, if that is known.
+        total: Option<u64>,
+    },
     /// Something that the user should hear now.
     Notice(String),
     /// The load starts.
