@@ -12,6 +12,7 @@ mod minio;
 #[allow(dead_code)]
 #[path = "../../tests/e2e/support/nginx.rs"]
 mod nginx;
+mod paces;
 mod stores;
 
 use std::{
@@ -154,5 +155,6 @@ fn compare(work: &str, unit: &str, clients: &[Client]) {
 fn main() {
     gets::run(setting("RUN_SECONDS", 4));
     downloads::run(setting("RUN_SECONDS", 4));
+    paces::run(setting("RUN_SECONDS", 4));
     stores::run(setting("RUN_SECONDS", 4));
 }

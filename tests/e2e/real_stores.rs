@@ -45,10 +45,9 @@ fn seaweedfs() -> Store {
         format!("-s3.config={}", site.write("s3.json", identity.to_string())),
     ]);
     let store = Store::start(weed.current_dir(site.path("")), ports[0], site);
-    // It answers 500 until its volume server has joined.
-    wait_until("it takes writes", || {
-        run(&store, "s3://data --put 100 -n 1 --cleanup").code == Some(0)
-    });
+    // It answers some writes with 500 while it makes the bucket's first volumes.
+    let warm_up = || run(&store, "s3://data/warm-up --put 100 --size 1k -n 200 --cleanup");
+    wait_until("it takes writes", || warm_up().stdout.contains(r#""error_examples":{}"#));
     store
 }
 

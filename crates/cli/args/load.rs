@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
-use objload_core::{ByteRange, Drain, Order, Plan, Selection};
+use objload_core::{ByteRange, Drain, Gaps, Order, Pace, Plan, Selection, Step};
 
 use super::{
     NetworkArgs, OutputArgs,
@@ -49,6 +49,12 @@ pub struct LoadArgs {
     /// Load threads [default: one a core, up to 32]
     #[arg(long, value_name = "N", help_heading = "How hard")]
     threads: Option<usize>,
+    /// Start this many requests a second, over all clients, however the server answers. Steps: 100:30s,200:30s
+    #[arg(long, value_name = "N[:TIME],...", value_parser = values::step, value_delimiter = ',', help_heading = "How hard")]
+    rate: Vec<Step>,
+    /// The gaps between them: fixed, poisson or uniform [default: fixed]
+    #[arg(long, value_name = "KIND", value_parser = values::gaps, requires = "rate", help_heading = "How hard")]
+    gaps: Option<Gaps>,
     /// Open a connection for each request
     #[arg(long, help_heading = "How hard")]
     no_keepalive: bool,
@@ -92,6 +98,17 @@ impl LoadArgs {
         plan.seed = self.seed;
         plan.requests = self.requests;
         plan.warmup = self.warmup.unwrap_or_default();
+        if !self.rate.is_empty() {
+            if self.rate.iter().rev().skip(1).any(|step| step.for_s.is_none()) {
+                return Err(Exit::usage(
+                    "each step of --rate but the last needs its length, as in 100:30s,200",
+                ));
+            }
+            let all_steps = self.rate.iter().map(|step| step.for_s).sum::<Option<f64>>();
+            plan.duration =
+                all_steps.and_then(|all| Duration::try_from_secs_f64(all).ok()).or(plan.duration);
+            plan.pace = Some(Pace::new(self.rate.clone(), self.gaps.unwrap_or(Gaps::Fixed)));
+        }
         if self.duration.is_some()
             || self.requests.is_some()
             || self.epochs.is_some()

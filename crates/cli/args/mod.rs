@@ -26,7 +26,7 @@ pub use store::CleanupArgs;
     version,
     override_usage = "objload [run] [OPTIONS] TARGET...\n       objload COMMAND ...",
     after_help = "`objload run --help` lists the options of a load.\n\
-        Started as httpbench or htcat (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
+        Started as httpbench, htcat or httperf (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
         Exit status: 0 it ran; 1 it could not, nothing succeeded, data was wrong or a client was lost; \
         2 bad usage or input; 130 interrupted."
 )]

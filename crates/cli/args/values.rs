@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use objload_core::ByteRange;
+use objload_core::{ByteRange, Gaps, Step};
 
 /// A duration as Go writes it.
 pub fn duration(text: &str) -> Result<Duration, String> {
@@ -39,6 +39,22 @@ pub fn range(text: &str) -> Result<(ByteRange, bool), String> {
 pub fn sizes(text: &str) -> Result<(u64, u64), String> {
     let (min, max) = text.split_once("..").unwrap_or((text, text));
     Ok((size(min)?, size(max)?))
+}
+
+/// `RATE[:TIME]`.
+pub fn step(text: &str) -> Result<Step, String> {
+    let (rate, time) = text.split_once(':').map_or((text, None), |(rate, time)| (rate, Some(time)));
+    let rate = rate.parse().map_err(|_| "expected requests a second, such as 500 or 500:30s")?;
+    Ok(Step { rate, for_s: time.map(duration).transpose()?.map(|time| time.as_secs_f64()) })
+}
+
+pub fn gaps(text: &str) -> Result<Gaps, &'static str> {
+    match text {
+        "fixed" => Ok(Gaps::Fixed),
+        "poisson" => Ok(Gaps::Poisson),
+        "uniform" => Ok(Gaps::Uniform(1.0)),
+        _ => Err("expected fixed, poisson or uniform"),
+    }
 }
 
 /// Seconds since 1970, or RFC 3339 in UTC.

@@ -3,6 +3,7 @@
 mod go_flags;
 mod htcat;
 mod httpbench;
+mod httperf;
 
 use std::ffi::OsString;
 
@@ -12,12 +13,14 @@ use crate::exit::{Exit, Status};
 pub enum Tool {
     Htcat,
     Httpbench,
+    Httperf,
 }
 
 impl Tool {
     pub fn named(name: &str) -> Option<Self> {
         match name {
             "htcat" => Some(Self::Htcat),
+            "httperf" => Some(Self::Httperf),
             "httpbench" => Some(Self::Httpbench),
             _ => None,
         }
@@ -29,6 +32,7 @@ impl Tool {
         let words = words.map_err(|_| Exit::usage("an argument is not UTF-8"))?;
         match self {
             Self::Htcat => htcat::run(&words).await,
+            Self::Httperf => httperf::run(&words).await,
             Self::Httpbench => httpbench::run(&words).await,
         }
     }

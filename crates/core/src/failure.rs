@@ -22,6 +22,8 @@ pub enum FailureKind {
     ConnectionClosed,
     /// Nothing moved for the length of the timeout.
     Timeout,
+    /// The kernel gave the connection up.
+    SocketTimeout,
     /// The body ended before its stated length.
     TruncatedBody,
     /// The reply is not HTTP/1.x.
@@ -44,6 +46,8 @@ pub enum FailureKind {
     Status(u16),
     /// The client has no file descriptor left.
     ClientDescriptors,
+    /// The client's system has no room for another open file.
+    ClientFileTable,
     /// The client has no local port left, or cannot bind its source address.
     ClientPorts,
     /// The client is out of memory or buffers, or past another limit of its own.
@@ -64,6 +68,7 @@ impl FailureKind {
             Self::ConnectionReset => "connection_reset",
             Self::ConnectionClosed => "connection_closed",
             Self::Timeout => "timeout",
+            Self::SocketTimeout => "socket_timeout",
             Self::TruncatedBody => "truncated_body",
             Self::MalformedReply => "malformed_reply",
             Self::HeadTooLarge => "head_too_large",
@@ -75,6 +80,7 @@ impl FailureKind {
             Self::WrongData => "wrong_data",
             Self::Status(status) => return format!("status_{status}").into(),
             Self::ClientDescriptors => "client_descriptors",
+            Self::ClientFileTable => "client_file_table",
             Self::ClientPorts => "client_ports",
             Self::ClientLimit => "client_limit",
             Self::Io => "io",
@@ -114,8 +120,9 @@ impl From<io::Error> for Failure {
             Some(Errno::CONNREFUSED) => ConnectRefused,
             Some(Errno::CONNRESET | Errno::CONNABORTED | Errno::PIPE) => ConnectionReset,
             Some(Errno::HOSTUNREACH | Errno::NETUNREACH | Errno::HOSTDOWN) => Unreachable,
-            Some(Errno::TIMEDOUT) => Timeout,
-            Some(Errno::MFILE | Errno::NFILE) => ClientDescriptors,
+            Some(Errno::TIMEDOUT) => SocketTimeout,
+            Some(Errno::MFILE) => ClientDescriptors,
+            Some(Errno::NFILE) => ClientFileTable,
             Some(Errno::ADDRNOTAVAIL | Errno::ADDRINUSE) => ClientPorts,
             Some(Errno::NOMEM | Errno::NOBUFS) => ClientLimit,
             _ => Io,

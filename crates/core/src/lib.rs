@@ -28,14 +28,14 @@ pub mod report;
 mod url;
 mod workload;
 
-pub use engine::{Client, Control, Live, Outcome, Progress, run, with_client};
+pub use engine::{Client, Control, Link, Live, Outcome, Progress, run, with_client};
 pub use error::Error;
 pub use failure::{Failure, FailureKind};
 pub use http::{
     ByteRange, ContentRange, Dialect, Head, Header, Hop, Piece, Request, Trust, Upload,
 };
 pub use pace::{Gaps, Pace, Step};
-pub use plan::{Drain, Network, Pin, Plan, Share};
+pub use plan::{Drain, Network, Pin, Plan, Share, Tuning};
 pub use report::Report;
 pub use url::Url;
 pub use workload::{

@@ -107,6 +107,12 @@ impl Plan {
         })
     }
 
+    /// The highest concurrency that the limit on descriptors allows, once it has been raised.
+    pub fn most_concurrency() -> usize {
+        (crate::net::host::raise_descriptor_limit().saturating_sub(256) as usize)
+            .clamp(1, MAX_CONCURRENCY)
+    }
+
     pub(crate) fn thread_count(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(32);
         self.threads.unwrap_or_else(cores).min(self.concurrency)
@@ -141,6 +147,28 @@ pub struct Network {
     pub key: Option<PathBuf>,
     /// Accept any server certificate.
     pub insecure: bool,
+    /// Settings that are best left alone, unless another client is to be imitated.
+    pub tuning: Tuning,
+}
+
+/// Settings of sockets and TLS that are best left alone, unless another client is to be imitated.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// A fixed size for the send buffer.
+    pub send_buffer: Option<u32>,
+    /// A fixed size for the receive buffer.
+    pub receive_buffer: Option<u32>,
+    /// Close connections with a reset.
+    pub close_with_reset: bool,
+    /// Make a full TLS handshake each time.
+    pub no_resumption: bool,
+    /// Offer only these cipher suites, by their IANA names. The TLS versions follow from them.
+    pub ciphers: Vec<String>,
+    /// Offer only TLS 1.2 (`2`) or 1.3 (`3`).
+    pub tls_minor_version: Option<u8>,
+    /// The name that the certificate is asked for, in place of the URL's host.
+    pub server_name: Option<String>,
 }
 
 impl Default for Network {
@@ -158,6 +186,7 @@ impl Default for Network {
             cert: None,
             key: None,
             insecure: false,
+            tuning: Tuning::default(),
         }
     }
 }

@@ -22,6 +22,7 @@ mod job;
 mod merge;
 mod owners;
 mod pattern;
+pub mod sessions;
 mod source;
 
 pub use cat::Cat;

@@ -80,10 +80,11 @@ fn headline(report: &Report, out: &mut String) -> fmt::Result {
     if let Some(pace) = &report.pace {
         writeln!(
             out,
-            "Pace        {}/s offered, {}/s achieved, backlog {}; the client's own lag p99 {} ms",
+            "Pace        {}/s offered, {}/s achieved, backlog {}; the client {} its schedule (lag p99 {} ms)",
             per_second(pace.offered_per_s),
             per_second(pace.started as f64 / report.window_s),
             count(pace.backlog),
+            if pace.client_fell_behind() { "fell behind" } else { "kept" },
             optional(pace.lag_ms.percentile(99.0)),
         )?;
     }

@@ -24,9 +24,9 @@ const MAX_ORIGINS: usize = 10_000;
 
 /// Makes requests, one at a time, over its thread's pool, and counts them.
 pub struct Client {
-    shard: Rc<Shard>,
-    watch: Rc<Watch>,
-    head: Vec<u8>,
+    pub(super) shard: Rc<Shard>,
+    pub(super) watch: Rc<Watch>,
+    pub(super) head: Vec<u8>,
     bypassed: Option<(String, IpAddr)>,
     /// When the turn was due; the next request's latency runs from then.
     pub(super) due: Option<Instant>,
@@ -149,7 +149,7 @@ impl Client {
         self.bypassed.insert((url.origin().into(), ip)).1
     }
 
-    async fn route(&self, url: &Url, flight: &mut Flight<'_>) -> Result<Route, Failure> {
+    pub(super) async fn route(&self, url: &Url, flight: &mut Flight<'_>) -> Result<Route, Failure> {
         loop {
             if let Some(route) = self.shard.pool.borrow_mut().route(url.origin()) {
                 return Ok(route);
@@ -223,7 +223,7 @@ impl Client {
         }
     }
 
-    async fn connect(
+    pub(super) async fn connect(
         &self,
         url: &Url,
         route: Route,
@@ -237,13 +237,18 @@ impl Client {
         self.watch.allow(network.timeout, began);
         let stream = self
             .watch
-            .bound(Stream::connect(shard.source(route.address), route.address, tls))
+            .bound(Stream::connect(
+                shard.source(route.address),
+                route.address,
+                tls,
+                &network.tuning,
+            ))
             .await;
         let slow =
             || Failure::new(FailureKind::ConnectTimeout, "no connection in time; see --timeout");
         let stream = stream.unwrap_or_else(|| Err(slow()))?;
         flight.now = Instant::now();
-        flight.sent_at = flight.now;
+        (flight.sent_at, flight.outcome.connect) = (flight.now, Some(flight.now - began));
         flight.charge(|stats| {
             stats.connections_opened += 1;
             stats.latency_ms.connect.record(flight.now - began);

@@ -24,6 +24,10 @@ pub struct Outcome {
     pub head_bytes: u64,
     /// The bytes of its content.
     pub body_bytes: u64,
+    /// The bytes after its last chunk.
+    pub trailer_bytes: u64,
+    /// How long it took to open a connection for the last hop, if one was opened.
+    pub connect: Option<Duration>,
     /// From sending the last hop to the first byte of its reply.
     pub wait: Duration,
     /// From there to the last byte.

@@ -6,6 +6,7 @@ mod connection;
 mod exchange;
 mod flight;
 mod lane;
+mod link;
 mod progress;
 mod reading;
 mod run;
@@ -16,5 +17,6 @@ mod watch;
 
 pub use client::Client;
 pub use flight::Outcome;
+pub use link::Link;
 pub use progress::{Control, Live, Progress};
 pub use run::{run, with_client};

@@ -119,9 +119,12 @@ impl<'a, 'f> Reading<'a, 'f> {
     pub(super) fn feed<'i>(&mut self, mut input: &'i [u8]) -> &'i [u8] {
         self.meaning.flight.first_byte.get_or_insert(self.meaning.flight.now);
         while !input.is_empty() && !self.is_over() {
+            let in_trailers = self.framer.in_trailers();
             self.broken = match self.framer.step(input) {
                 Ok((used, event)) => {
                     input = &input[used..];
+                    self.meaning.flight.outcome.trailer_bytes +=
+                        if in_trailers { used as u64 } else { 0 };
                     self.meaning.take(used as u64, event).err()
                 }
                 Err(failure) => Some(failure),

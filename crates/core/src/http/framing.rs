@@ -72,6 +72,11 @@ impl Framer {
         self.state == State::UntilClose
     }
 
+    /// Whether the next bytes follow the last chunk.
+    pub fn in_trailers(&self) -> bool {
+        self.state == State::Trailers
+    }
+
     /// How many of the next bytes are sure to come, and to be content.
     pub fn content_ahead(&self) -> u64 {
         match self.state {

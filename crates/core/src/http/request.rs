@@ -31,6 +31,8 @@ pub struct Request<'a> {
     pub follow: bool,
     /// Whether the bodies are object data. If not, they count as overhead.
     pub payload: bool,
+    /// The whole head, to send in place of one that follows from the fields above.
+    pub verbatim: Option<&'a [u8]>,
 }
 
 impl<'a> Request<'a> {
@@ -48,6 +50,7 @@ impl<'a> Request<'a> {
             dialect: None,
             follow: true,
             payload: true,
+            verbatim: None,
         }
     }
 
@@ -75,6 +78,9 @@ impl<'a> Request<'a> {
         clearance: Clearance,
         out: &mut Vec<u8>,
     ) {
+        if let Some(head) = self.verbatim.filter(|_| url == self.url) {
+            return out.extend_from_slice(head);
+        }
         let given = || network.headers.iter().chain(self.headers);
         let stated = |name: &str| given().find(|header| header.is(name)).map(Header::value);
         let at_first_origin = url.origin() == self.url.origin();

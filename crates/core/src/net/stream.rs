@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{kernel, mark::Mark};
-use crate::{Failure, FailureKind, Piece};
+use crate::{Failure, FailureKind, Piece, Tuning};
 
 /// The most of a TLS record that can be here already without having been decrypted.
 const RECORD: u64 = 17 * 1024;
@@ -46,9 +46,16 @@ impl Stream {
         from: Option<IpAddr>,
         to: SocketAddr,
         tls: Option<ClientConnection>,
+        tuning: &Tuning,
     ) -> Result<Self, Failure> {
         let socket = if to.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_nodelay(true)?;
+        tuning.send_buffer.map(|size| socket.set_send_buffer_size(size)).transpose()?;
+        tuning.receive_buffer.map(|size| socket.set_recv_buffer_size(size)).transpose()?;
+        if tuning.close_with_reset {
+            rustix::net::sockopt::set_socket_linger(&socket, Some(std::time::Duration::ZERO))
+                .map_err(io::Error::from)?;
+        }
         if let Some(from) = from {
             socket.bind((from, 0).into())?;
         }

@@ -6,19 +6,21 @@ use std::{
 
 use rustls::{
     CipherSuite, ClientConfig, ClientConnection, DigitallySignedStruct, SignatureScheme,
+    SupportedCipherSuite,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     sign::{CertifiedKey, SingleCertAndKey},
 };
 
-use crate::{Error, Failure, FailureKind, Network};
+use crate::{Error, Failure, FailureKind, Network, Tuning};
 
 /// The run's TLS settings. The user's files are read at once; the system's roots only when an
 /// https URL is met, since a machine may have none.
 pub(crate) struct Tls {
     provider: Arc<CryptoProvider>,
     insecure: bool,
+    tuning: Tuning,
     roots: Vec<CertificateDer<'static>>,
     identity: Option<Arc<SingleCertAndKey>>,
     config: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
@@ -31,6 +33,7 @@ impl Tls {
         provider
             .cipher_suites
             .sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+        narrow(&mut provider.cipher_suites, &network.tuning)?;
         let identity = network.cert.as_deref().map(|cert| {
             let path = network.key.as_deref().unwrap_or(cert);
             let key =
@@ -45,6 +48,7 @@ impl Tls {
             roots: roots?.concat(),
             provider: provider.into(),
             insecure: network.insecure,
+            tuning: network.tuning.clone(),
             config: OnceLock::new(),
         })
     }
@@ -54,6 +58,7 @@ impl Tls {
     }
 
     pub(crate) fn session(&self, host: &str) -> Result<ClientConnection, Failure> {
+        let host = self.tuning.server_name.as_deref().unwrap_or(host);
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
             .map_err(|error| Failure::new(FailureKind::Tls, error))?;
         Ok(ClientConnection::new(self.config()?, name)?)
@@ -74,10 +79,36 @@ impl Tls {
             .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(verifier);
-        Ok(match self.identity.clone() {
+        let mut config = match self.identity.clone() {
             Some(identity) => builder.with_client_cert_resolver(identity),
             None => builder.with_no_client_auth(),
-        })
+        };
+        if self.tuning.no_resumption {
+            config.resumption = rustls::client::Resumption::disabled();
+        }
+        Ok(config)
+    }
+}
+
+fn narrow(suites: &mut Vec<SupportedCipherSuite>, tuning: &Tuning) -> Result<(), Error> {
+    let name =
+        |suite: &SupportedCipherSuite| format!("{:?}", suite.suite()).replace("TLS13_", "TLS_");
+    let known: Vec<_> = suites.iter().map(name).collect();
+    if let Some(unknown) = tuning.ciphers.iter().find(|cipher| !known.contains(cipher)) {
+        return Err(Error::invalid(format!(
+            "the cipher {unknown} cannot be offered; these can: {}",
+            known.join(":")
+        )));
+    }
+    suites.retain(|suite| {
+        let minor = if suite.tls13().is_some() { 3 } else { 2 };
+        (tuning.ciphers.is_empty() || tuning.ciphers.contains(&name(suite)))
+            && tuning.tls_minor_version.is_none_or(|only| only == minor)
+    });
+    if suites.is_empty() {
+        Err(Error::invalid("none of the ciphers belongs to that version of TLS"))
+    } else {
+        Ok(())
     }
 }
 

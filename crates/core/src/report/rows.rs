@@ -118,6 +118,13 @@ pub struct Pacing {
 
 merge_by_field!(Pacing: offered, started, lag_ms, queued_ms);
 
+impl Pacing {
+    /// Whether more than one turn in a hundred began over 10 ms late though a connection was free.
+    pub fn client_fell_behind(&self) -> bool {
+        self.lag_ms.percentile(99.0).is_some_and(|lag| lag > 10.0)
+    }
+}
+
 /// One interval of the window.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -11,6 +11,8 @@ use bytes::{Bytes, BytesMut};
 /// The first request's range, and the smallest part.
 pub(super) const SMALLEST_PART: u64 = 512 * 1024;
 const LARGEST_PART: u64 = 64 << 20;
+/// A part is about this many bytes for each second that its reply takes to begin.
+const BYTES_PER_LATENCY: f64 = 4e9;
 /// A part that has taken this many times the usual time, and at least this long, is asked for again.
 const STRAGGLING: (u32, Duration) = (3, Duration::from_millis(300));
 const MOST_COPIES: u32 = 3;
@@ -44,7 +46,9 @@ pub(super) struct Assembly {
     parts: VecDeque<Part>,
     /// What no part covers yet; `None` until the first reply.
     rest: Option<Range<u64>>,
-    part_size: u64,
+    largest_part: u64,
+    /// The shortest time that a reply has taken to begin.
+    latency: Duration,
     lanes: u64,
     /// `None` if the bytes go to a file, and are not held here.
     read_ahead: Option<u64>,
@@ -59,7 +63,8 @@ impl Assembly {
         Self {
             parts,
             rest: None,
-            part_size: SMALLEST_PART,
+            largest_part: SMALLEST_PART,
+            latency: Duration::MAX,
             lanes: lanes as u64,
             read_ahead,
             usual_time: None,
@@ -71,7 +76,8 @@ impl Assembly {
     /// The object has `size` bytes, and can be had in ranges.
     pub(super) fn split(&mut self, size: u64) {
         let largest = self.read_ahead.map_or(LARGEST_PART, |ahead| ahead / (2 * self.lanes));
-        self.part_size = (size / (4 * self.lanes)).min(largest).clamp(SMALLEST_PART, LARGEST_PART);
+        self.largest_part =
+            (size / (4 * self.lanes)).min(largest).clamp(SMALLEST_PART, LARGEST_PART);
         self.first_part_ends(size.min(SMALLEST_PART), size);
     }
 
@@ -86,6 +92,9 @@ impl Assembly {
     }
 
     pub(super) fn next(&mut self, now: Instant) -> Next {
+        // Small parts stay in the processor's cache, so they grow only to make up for latency.
+        let part_size = ((self.latency.as_secs_f64() * BYTES_PER_LATENCY) as u64)
+            .clamp(SMALLEST_PART, self.largest_part);
         let Some(rest) = &mut self.rest else {
             return if self.parts.is_empty() {
                 self.add(0..SMALLEST_PART, now)
@@ -93,7 +102,7 @@ impl Assembly {
                 Next::Wait
             };
         };
-        let range = rest.start..rest.end.min(rest.start.saturating_add(self.part_size));
+        let range = rest.start..rest.end.min(rest.start.saturating_add(part_size));
         let fits = |(ahead, front): (u64, &Part)| range.end - front.start <= ahead;
         if !range.is_empty() && self.read_ahead.zip(self.parts.front()).is_none_or(fits) {
             rest.start = range.end;
@@ -151,7 +160,8 @@ impl Assembly {
         self.arrived += new.len() as u64;
     }
 
-    pub(super) fn finish(&mut self, start: u64, now: Instant) {
+    pub(super) fn finish(&mut self, start: u64, latency: Duration, now: Instant) {
+        self.latency = self.latency.min(latency);
         let Some(part) = self.open_part(start) else { return };
         part.done = true;
         let took = now - part.asked_at;
@@ -164,7 +174,7 @@ impl Assembly {
     /// Whether a single stream must wait for the reader. Ranges never do: they are asked for only if they fit.
     pub(super) fn is_full(&self) -> bool {
         self.parts.front().is_some_and(|part| {
-            part.end - part.start > self.part_size && part.held.len() >= STREAM_AHEAD
+            part.end - part.start > self.largest_part && part.held.len() >= STREAM_AHEAD
         })
     }
 

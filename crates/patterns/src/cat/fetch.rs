@@ -160,7 +160,7 @@ impl Fetch {
                         .as_ref()
                         .is_some_and(|it| it.kind == FailureKind::WrongRange);
                 if whole || (attempt.accepted && received == end && !doubtful) {
-                    state.assembly.finish(start, Instant::now());
+                    state.assembly.finish(start, outcome.wait, Instant::now());
                     self.arrived.notify_one();
                     return Ok(());
                 }

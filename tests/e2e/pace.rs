@@ -1,0 +1,53 @@
+//! Open-loop load.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_slow_server_shows_as_backlog_and_as_latency() {
+    let sim = Sim::start(|it| (it.workers, it.latency) = (1, Duration::from_millis(100)));
+    let saved = sim.site.path("run.json").display().to_string();
+    let report = report(&format!("--rate 100 -c 1 -d 2s -o {saved} {}", sim.urls));
+    assert_near(&report["window_s"], 2.0, 0.05);
+    assert_near(&report["requests_per_s"], 9.5, 0.2);
+    assert_eq!(
+        (
+            &report["pace"]["offered"],
+            number(&report["pace"]["backlog"]) + number(&report["pace"]["started"])
+        ),
+        (&json!(200), 200.0)
+    );
+    assert!(
+        number(&report["latency_ms"]["total"]["max"]) > 1500.0
+            && number(&report["latency_ms"]["service"]["p50"]) < 200.0
+    );
+    let shown = objload(&format!("report {saved}")).prints("/s offered").stdout;
+    assert!(shown.contains("Pace        100/s") || shown.contains("Pace        9"), "{shown}");
+}
+
+#[test]
+fn a_schedule_is_kept_across_steps_threads_and_clients() {
+    let sim = Sim::start(|it| it.workers = 1);
+    let fleet = format!("--clients a,b,c --launcher 'env HOST={{}}' --remote-path {BINARY}");
+    for flags in ["--threads 3", &fleet] {
+        let report = report(&format!("--rate 20:1s,200:1s {flags} {}", sim.urls));
+        assert_eq!(report["pace"]["offered"], 220);
+        assert_near(&report["requests"]["ok"], 220.0, 0.1);
+        assert!(
+            number(&report["timeline"][1]["requests_per_s"]) < 50.0
+                && number(&report["timeline"][6]["requests_per_s"]) > 100.0
+        );
+    }
+}
+
+#[test]
+fn random_gaps_follow_from_the_seed() {
+    let sim = Sim::start(|it| it.workers = 1);
+    let offered = |seed| {
+        report(&format!("--rate 500 --gaps poisson -d 400ms --seed {seed} {}", sim.urls))["pace"]["offered"].clone()
+    };
+    assert!(offered(1) == offered(1) && offered(1) != offered(2));
+}
