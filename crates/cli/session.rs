@@ -1,5 +1,7 @@
 //! What surrounds every command that sends traffic: the signals, and the progress display.
 
+use std::io::IsTerminal;
+
 use objload_core::{Control, Progress};
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -31,10 +33,16 @@ impl Session {
         let listen = |kind| signal(kind).map_err(Exit::failure);
         let (mut interrupt, mut terminate) =
             (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        // Without a terminal a hangup is left alone: under nohup it is meant to be ignored.
+        let on_terminal = std::io::stderr().is_terminal();
+        let mut hangup = on_terminal.then(|| listen(SignalKind::hangup())).transpose()?;
         let cancel = control.cancel.clone();
         tokio::spawn(async move {
             loop {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, Some(()) = async { hangup.as_mut()?.recv().await } => {
+                cancel.cancel();
+                continue;
+                } }
                 if cancel.is_cancelled() {
                     std::process::exit(Status::Interrupted as i32);
                 }

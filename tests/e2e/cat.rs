@@ -235,3 +235,26 @@ fn past_four_gibibytes_every_byte_is_right_in_bounded_memory() {
     let kibibytes: u64 = Ran::after(child).exits(0).stderr.trim().parse().unwrap();
     assert!(kibibytes < 200 << 10, "{kibibytes}");
 }
+
+#[test]
+fn a_change_of_a_weak_tag_is_a_change_and_a_busy_server_is_waited_for() {
+    let object = content(3_000_000);
+    let changing = Script::start(move |seen, peer| {
+        let (head, body) =
+            honest(seen, &object, &format!("ETag: W/{}\r\nLast-Modified: Mon\r\n", seen.number));
+        peer.send(head).and(peer.send(body))
+    });
+    objload(&format!("cat {}", changing.url("/"))).exits(1).says("changed during the download");
+
+    let (object, slot) = (content(3_000_000), std::sync::Mutex::new(()));
+    let narrow = Script::start(move |seen, peer| {
+        let Ok(_only) = slot.try_lock() else { return peer.reply("503 Busy", "") };
+        let (head, body) = honest(seen, &object, "ETag: 1\r\n");
+        sleep(Duration::from_millis(150));
+        peer.send(head).and(peer.send(body))
+    });
+    assert!(
+        objload(&format!("cat --retries 4 {}", narrow.url("/"))).exits(0).bytes
+            == content(3_000_000)
+    );
+}

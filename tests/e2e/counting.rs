@@ -168,3 +168,21 @@ fn only_the_range_asked_for_is_scored_as_a_range_read() {
         assert_eq!(server.seen()[0].header("range"), Some("bytes=10-19"));
     }
 }
+
+#[test]
+fn a_count_is_timed_from_the_end_of_the_warm_ups_last_request() {
+    let sim =
+        Sim::start(|it| (it.workers, it.keys, it.latency) = (1, 5, Duration::from_millis(200)));
+    for flags in ["-n 5", "--epochs 1", "-n 5 --rate 100"] {
+        let report = report(&format!("--warmup 300ms {flags} {}", sim.urls));
+        assert_eq!(report["requests"], json!({"ok": 5, "failed": 0, "unfinished": 0}));
+        assert!(number(&report["window_s"]) >= 0.2);
+    }
+}
+
+#[test]
+fn a_part_is_not_scored_as_the_whole() {
+    let server =
+        Script::start(|_, peer| peer.reply("206 Partial\r\nContent-Range: bytes 0-0/9", "x"));
+    objload(&format!("-n 1 {}", server.url("/"))).exits(1).says("asked for the whole object");
+}

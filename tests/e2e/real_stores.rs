@@ -109,11 +109,11 @@ fn fill_read_verify_and_clean_up(store: &Store) {
     assert_eq!(keys(store, "set/"), written);
 
     let prefix = filled["plan"]["workload"]["written_to"].as_str().unwrap();
-    put(store, &format!("{prefix}000000007-00000000"), b"somebody else's");
+    put(store, &format!("{prefix}000000007-15-00000000"), b"somebody else's");
     Ran::of(&mut signed(store, &format!("cleanup {prefix}")))
         .exits(0)
         .prints("1100 objects deleted");
-    assert_eq!(keys(store, "set/"), [format!("{prefix}000000007-00000000")]);
+    assert_eq!(keys(store, "set/"), [format!("{prefix}000000007-15-00000000")]);
 }
 
 #[test]

@@ -355,3 +355,22 @@ fn instance_metadata_is_asked_only_on_request() {
         );
     }
 }
+
+#[test]
+fn a_mix_reads_the_named_keys_and_never_writes_over_them() {
+    let sim = Sim::start(|_| {});
+    let keys = format!("{} {}", named(&sim.site, &["shard-0000001"]), endpoint(&sim));
+    report(&format!("--put 50 --size 1k -n 40 --cleanup {keys}"));
+    assert_eq!(report(&format!("-n 1 {keys}"))["bytes"]["ok"], 10_000);
+}
+
+#[test]
+fn an_object_that_the_store_cut_short_is_wrong() {
+    let (sim, server) = (Sim::start(|it| it.keys = 0), store(|_, peer| peer.reply("200 OK", "")));
+    report(&format!("--put 100 --size 1k -n 1 s3://data {}", endpoint(&sim)));
+    let owned = objload(&format!("owners s3://data {}", endpoint(&sim))).stdout;
+    let key = named(&sim.site, &[owned.trim().split_once('|').unwrap().1]);
+    objload(&format!("--verify -n 1 {key} --endpoint {}", server.url("")))
+        .exits(1)
+        .says("should have 1024");
+}

@@ -119,10 +119,8 @@ impl LoadArgs {
         plan.network = self.network.network()?;
         plan.network.keep_alive = !self.no_keepalive;
         plan.check()?;
-        if plan.network.headers.iter().any(|header| header.is("range")) {
-            return Err(Exit::usage(
-                "ask for a range with --range OFFSET:LENGTH, so that the replies are checked",
-            ));
+        if self.warmup.is_some() && self.mix.total_size.is_some() {
+            return Err(Exit::usage("the warm-up would use up --total-size; give one of the two"));
         }
 
         let mut selection = Selection::default();

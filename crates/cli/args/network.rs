@@ -55,6 +55,11 @@ impl NetworkArgs {
                     .push(header.parse().map_err(|error| Exit::usage(error).about("-H"))?),
             }
         }
+        if network.headers.iter().any(|header| header.is("range")) {
+            return Err(Exit::usage(
+                "ask for a range with --range OFFSET:LENGTH, so that the replies are checked",
+            ));
+        }
         network.timeout = Some(self.timeout).filter(|timeout| !timeout.is_zero());
         network.ca_certs = self.ca_cert.clone();
         (network.cert, network.key, network.insecure) =

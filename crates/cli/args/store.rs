@@ -46,7 +46,7 @@ impl AccessArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Stores")]
 pub struct MixArgs {
-    /// The share of writes. They go under a fresh prefix, or to the keys that --urls names
+    /// The share of writes. They go under a fresh prefix; at 100, over the keys that --urls names
     #[arg(long, value_name = "PERCENT")]
     put: Option<f64>,
     /// The share of HEADs

@@ -43,7 +43,7 @@ impl Source {
                 let bucket = bucket.filter(|bucket| {
                     paths().all(|path| path.starts_with(bucket) && path != *bucket)
                 });
-                paths().map(|path| path[bucket.map_or(0, str::len)..].to_owned()).collect()
+                paths().map(|path| path[bucket.map_or(0, str::len)..].replace('|', "%7C")).collect()
             }
         }
     }

@@ -60,7 +60,8 @@ pub(crate) async fn sweep(
     control: &Control,
 ) -> Result<Cleaned, Error> {
     let is_ours = |key: &str| {
-        names::number(prefix, key).is_some_and(|number| number % share.count() == share.index())
+        key.starts_with(prefix)
+            && names::parse(key).is_some_and(|(number, _)| number % share.count() == share.index())
     };
     let mut cleaned = Cleaned::default();
     for pass in 0..MAX_PASSES {
@@ -81,7 +82,7 @@ pub(crate) async fn sweep(
         )
         .await?;
         cleaned.foreign =
-            listed.iter().filter(|(key, _)| names::number(prefix, key).is_none()).count() as u64;
+            listed.iter().filter(|(key, _)| names::parse(key).is_none()).count() as u64;
         (cleaned.objects, cleaned.uploads) = (cleaned.objects + deleted, cleaned.uploads + aborted);
         if pass > 0 && deleted + aborted == 0 {
             return Ok(cleaned);

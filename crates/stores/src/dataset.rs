@@ -16,8 +16,7 @@ pub struct Dataset {
     /// What is listed. There are none if the user named the keys.
     prefixes: Vec<String>,
     pub(crate) keys: Arc<Keys>,
-    /// Where writes go, unless the user named the keys.
-    pub(crate) run_prefix: Option<String>,
+    run_prefix: String,
     root: Root,
     prepared: bool,
 }
@@ -29,11 +28,12 @@ impl Dataset {
         dataset.prefixes = prefixes.iter().map(|it| it.key.clone()).collect();
         dataset.prefixes.sort();
         dataset.prefixes.dedup_by(|longer, shorter| longer.starts_with(&*shorter));
-        dataset.run_prefix = Some(names::fresh_run_prefix(&dataset.location.key));
+        dataset.run_prefix = names::fresh_run_prefix(&dataset.location.key);
         Ok(dataset)
     }
 
-    /// Exactly these keys, without a listing. Writes go to them too, over whatever is there.
+    /// Exactly these keys, without a listing. A mix of nothing but writes goes to them,
+    /// over whatever is there; the writes of any other go to a fresh prefix.
     pub fn named(keys: &[Location], access: Access) -> Result<Self, Error> {
         if let Some(bare) = keys.iter().find(|it| it.key.is_empty()) {
             return Err(Error::invalid(format!(
@@ -62,7 +62,7 @@ impl Dataset {
             access,
             prefixes: Vec::new(),
             keys: Arc::default(),
-            run_prefix: None,
+            run_prefix: names::fresh_run_prefix(""),
             root,
             prepared: false,
         })
@@ -136,11 +136,11 @@ impl Dataset {
             "on a bucket the method is GET or HEAD; see --put and --delete"
         } else if selection.method == "HEAD" && self.mix.verify {
             "--verify needs GET"
-        } else if named && selection.random_offset && !self.mix.writes() {
+        } else if !self.mix.reads() && (selection.range.is_some() || selection.method != "GET") {
+            "--range and --method are about reads, and this mix has none"
+        } else if named && selection.random_offset {
             "random ranges need the sizes from a listing; give a prefix as the target"
-        } else if named && self.mix.delete > 0.0 {
-            "--delete needs a prefix as the target, not a list of keys"
-        } else if !named && selection.epochs.is_some() && !self.mix.reads() {
+        } else if self.run_prefix().is_some() && selection.epochs.is_some() && !self.mix.reads() {
             "an epoch is a pass over existing keys, and this mix reads none; use -n or --total-size"
         } else {
             let targets: Vec<_> = match named {
@@ -170,9 +170,11 @@ impl Dataset {
     }
 
     fn written_to(&self) -> Option<Location> {
-        self.run_prefix
-            .as_ref()
-            .filter(|_| self.mix.writes())
-            .map(|prefix| self.location.with_key(prefix))
+        self.run_prefix().filter(|_| self.mix.writes()).map(|prefix| self.location.with_key(prefix))
+    }
+
+    /// Where writes go, unless it is to the named keys.
+    pub(crate) fn run_prefix(&self) -> Option<&str> {
+        (!self.prefixes.is_empty() || self.mix.put < 100.0).then_some(&self.run_prefix)
     }
 }

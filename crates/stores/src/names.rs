@@ -1,4 +1,4 @@
-//! The keys that objload makes up: `PREFIX/objload-RUN/NUMBER-CHECK`. The check follows from the
+//! The keys that objload makes up: `PREFIX/objload-RUN/NUMBER-SIZE-CHECK`. The check follows from the
 //! rest of the key, so a key shows by itself that objload wrote it, even after a crash.
 
 use twox_hash::XxHash64;
@@ -15,15 +15,15 @@ pub(crate) fn is_run_prefix(prefix: &str) -> bool {
     folder.and_then(|folder| folder.strip_prefix(RUN)).is_some_and(|run| run.len() == 16)
 }
 
-pub(crate) fn key(run_prefix: &str, number: u64) -> String {
-    format!(
-        "{run_prefix}{number:09}-{:08x}",
-        XxHash64::oneshot(number, run_prefix.as_bytes()) as u32
-    )
+pub(crate) fn key(run_prefix: &str, number: u64, size: u64) -> String {
+    let unchecked = format!("{run_prefix}{number:09}-{size}");
+    format!("{unchecked}-{:08x}", XxHash64::oneshot(0, unchecked.as_bytes()) as u32)
 }
 
-/// The number of `key`, if objload made that key under `run_prefix`.
-pub(crate) fn number(run_prefix: &str, name: &str) -> Option<u64> {
-    let (number, _) = name.strip_prefix(run_prefix)?.split_once('-')?;
-    number.parse().ok().filter(|&number| key(run_prefix, number) == name)
+/// The number of a key and the size of its object, if objload made the key up.
+pub(crate) fn parse(name: &str) -> Option<(u64, u64)> {
+    let (run_prefix, leaf) = name.split_at(name.rfind('/')? + 1);
+    let mut fields = leaf.split('-').map(str::parse);
+    let (number, size) = (fields.next()?.ok()?, fields.next()?.ok()?);
+    (key(run_prefix, number, size) == name).then_some((number, size))
 }

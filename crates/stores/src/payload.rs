@@ -105,8 +105,8 @@ mod tests {
         let samples = [0, 16, 1 << 40].map(|offset| hex::encode(content.at(offset, 8).0));
         assert_eq!(samples, ["3443e12d56627744", "08ade4838feadf72", "3ba266a95eb9742f"]);
         assert_eq!(
-            crate::names::key("a/objload-0123456789abcdef/", 7),
-            "a/objload-0123456789abcdef/000000007-6dc6db03"
+            crate::names::key("a/objload-0123456789abcdef/", 7, 100),
+            "a/objload-0123456789abcdef/000000007-100-63c5a98c"
         );
     }
 }

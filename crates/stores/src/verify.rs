@@ -18,6 +18,7 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(crate) fn new(key: &str, size: Option<u64>) -> Self {
+        let size = crate::names::parse(key).map(|(_, written)| written).or(size);
         Self { content: Content::of(key), offset: 0, size, whole: true, wrong: Vec::new() }
     }
 

@@ -239,7 +239,7 @@ impl Meaning<'_, '_> {
             verdict =
                 Err(Failure::new(FailureKind::Status(status), format!("status {status}{hint}")));
             self.excerpt = self.request.dialect.map(|_| Vec::new());
-        } else if let Some(Err(failure)) = self.request.range.map(|range| range.check(head)) {
+        } else if let Err(failure) = self.request.check_range(head) {
             self.verdict = Some(Err(failure));
             return Ok(());
         } else {

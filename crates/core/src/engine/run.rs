@@ -3,7 +3,7 @@
 use std::{
     ops::ControlFlow,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant, SystemTime},
@@ -35,6 +35,12 @@ pub(super) struct Shared {
     pub schedule: Option<Mutex<Schedule>>,
     turns_left: Option<AtomicU64>,
     pub turns_begun: AtomicU64,
+    /// Whether a count bounds the run. Its window then opens only when the warm-up's turns have
+    /// ended: it may be short, and a request that began before it would inflate the rate.
+    pub is_counted: bool,
+    pub warm_turns: AtomicU64,
+    /// When the window opened.
+    pub opened: OnceLock<Instant>,
     /// The workload has nothing left to do.
     pub exhausted: AtomicBool,
     /// Some connection has been made.
@@ -42,7 +48,7 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    fn new(plan: &Plan, control: &Control) -> Result<Self, Error> {
+    fn new(plan: &Plan, turns: Option<u64>, control: &Control) -> Result<Self, Error> {
         plan.check()?;
         let threads = plan.thread_count() as u64;
         let (limit, spare) =
@@ -62,6 +68,9 @@ impl Shared {
             schedule: plan.pace.as_ref().map(|pace| pace.schedule(plan.seed, plan.share).into()),
             turns_left: plan.requests.map(|total| plan.share.of(total).into()),
             turns_begun: 0.into(),
+            is_counted: turns.is_some(),
+            warm_turns: 0.into(),
+            opened: OnceLock::new(),
             exhausted: false.into(),
             reached: false.into(),
         })
@@ -72,13 +81,6 @@ impl Shared {
             |left: &AtomicU64| left.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1)).is_ok();
         self.turns_left.as_ref().is_none_or(claim)
     }
-
-    /// A turn that ended within the warm-up is not one of those that were asked for.
-    pub(super) fn return_turn(&self) {
-        if let Some(left) = &self.turns_left {
-            left.fetch_add(1, Relaxed);
-        }
-    }
 }
 
 /// Runs `workload` as `plan` says, on threads of its own. Dropping the future stops them.
@@ -87,7 +89,9 @@ pub async fn run<W: Workload>(
     workload: Arc<W>,
     control: &Control,
 ) -> Result<Report, Error> {
-    let shared = Arc::new(Shared::new(plan, control)?);
+    let counts = [plan.requests.map(|total| plan.share.of(total)), workload.turns()];
+    let turns = counts.into_iter().flatten().min();
+    let shared = Arc::new(Shared::new(plan, turns, control)?);
     let _stop_on_drop = shared.control.cancel.clone().drop_guard();
     let look_up = async {
         for url in workload.origins() {
@@ -106,8 +110,6 @@ pub async fn run<W: Workload>(
     }
     let (now, wall) = (Instant::now(), SystemTime::now());
     let start = control.start.map_or(now, |start| start.max(now));
-    let counts = [plan.requests.map(|total| plan.share.of(total)), workload.turns()];
-    let turns = counts.into_iter().flatten().min();
     control
         .tell(Progress::Started { duration: plan.duration.map(|time| time + plan.warmup), turns });
     let results: Vec<_> = started.into_iter().map(|thread| thread.go(start)).collect();
@@ -117,7 +119,7 @@ pub async fn run<W: Workload>(
     }
 
     let mut report = assemble(plan, parts, turns);
-    let opened = wall + (start - now) + plan.warmup;
+    let opened = wall + (*shared.opened.get().unwrap_or(&start) - now);
     report.started_unix_s =
         opened.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     report.plan = plan.describe();

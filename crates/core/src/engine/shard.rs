@@ -4,7 +4,10 @@ use std::{
     cell::{Cell, RefCell},
     net::{IpAddr, SocketAddr},
     rc::{Rc, Weak},
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::Ordering::{Relaxed, SeqCst},
+    },
     time::{Duration, Instant},
 };
 
@@ -32,11 +35,14 @@ use crate::{
 };
 
 const BUFFER: usize = 256 * 1024;
+const DRAIN_POLL: Duration = Duration::from_millis(1);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Shard {
     pub shared: Arc<Shared>,
-    pub start: Instant,
+    /// Moved on by the time that the warm-up takes to drain.
+    pub start: Cell<Instant>,
+    window_opened: Notify,
     pub tally: Rc<RefCell<Tally>>,
     pub pool: RefCell<Pool<Box<Connection>>>,
     /// For every read of this thread. It is never held across a wait.
@@ -66,7 +72,8 @@ impl Shard {
         Rc::new(Self {
             discarding: Cell::new(shared.plan.drain == Drain::Discard && cfg!(target_os = "linux")),
             shared,
-            start,
+            start: start.into(),
+            window_opened: Notify::new(),
             tally: Rc::new(Tally::new().into()),
             pool: Pool::new().into(),
             buffer: RefCell::new(vec![0; BUFFER].into()),
@@ -86,6 +93,45 @@ impl Shard {
 
     pub(super) fn is_warming(&self) -> bool {
         self.tally.borrow().opened.is_none()
+    }
+
+    /// Enters a turn as one of the warm-up, unless that is over.
+    pub(super) fn join_warm_up(&self) -> bool {
+        if !self.is_warming() {
+            return false;
+        }
+        // Counted before the clock is read, so that no other thread opens the window in between.
+        self.shared.warm_turns.fetch_add(1, SeqCst);
+        let in_time = !self.shared.is_counted || Instant::now() < self.opens();
+        if !in_time {
+            self.shared.warm_turns.fetch_sub(1, SeqCst);
+        }
+        in_time
+    }
+
+    pub(super) async fn await_window(&self) {
+        while self.shared.is_counted && self.is_warming() {
+            self.window_opened.notified().await;
+        }
+    }
+
+    fn opens(&self) -> Instant {
+        self.start.get() + self.shared.plan.warmup
+    }
+
+    /// Opens the window if its time has come, and says whether it did.
+    fn try_open_window(&self, now: Instant) -> bool {
+        let shared = &self.shared;
+        let drains = shared.is_counted && !shared.plan.warmup.is_zero();
+        let waits = drains && shared.opened.get().is_none() && shared.warm_turns.load(SeqCst) > 0;
+        if !self.is_warming() || now < self.opens() || waits {
+            return false;
+        }
+        let opened = *shared.opened.get_or_init(|| if drains { now } else { self.opens() });
+        self.start.set(opened - shared.plan.warmup);
+        self.tally.borrow_mut().open_window(opened);
+        self.window_opened.notify_waiters();
+        true
     }
 
     pub(super) fn new_watch(&self) -> Rc<Watch> {
@@ -121,18 +167,15 @@ impl Shard {
 
     /// Runs up to `most` lanes until the plan or the caller ends them.
     pub(super) async fn run<W: Workload>(self: Rc<Self>, workload: Arc<W>, most: usize) -> Part {
-        let (plan, cancel) = (&self.shared.plan, &self.shared.control.cancel);
-        cancel.run_until_cancelled(self.alarm.lock().await.sleep_until(self.start)).await;
-        let opens = self.start + plan.warmup;
-        let closes = plan.duration.map(|duration| opens + duration);
+        let (plan, cancel, start) =
+            (&self.shared.plan, &self.shared.control.cancel, self.start.get());
+        cancel.run_until_cancelled(self.alarm.lock().await.sleep_until(start)).await;
         let mut cpu_before = thread_cpu();
-        if plan.warmup.is_zero() {
-            self.tally.borrow_mut().open_window(opens);
-        }
+        self.try_open_window(Instant::now());
         let mut lanes = JoinSet::new();
         let add_lane = |lanes: &mut JoinSet<()>| {
             self.free_lanes.update(|free| free + 1);
-            lanes.spawn_local(lane(self.clone(), workload.clone(), self.start));
+            lanes.spawn_local(lane(self.clone(), workload.clone(), start));
         };
         let at_first = if cancel.is_cancelled() {
             0
@@ -144,12 +187,14 @@ impl Shard {
         (0..at_first).for_each(|_| add_lane(&mut lanes));
 
         let mut boundary =
-            (self.start + TICK).min(if self.is_warming() { opens } else { opens + TICK });
+            if self.is_warming() { self.opens().min(start + TICK) } else { start + TICK };
         // A timeout shorter than a few ticks needs looks in between.
         let look_every =
             plan.network.timeout.map_or(TICK, |timeout| (timeout / 4).clamp(TICK / 50, TICK));
-        let mut next_look = self.start + look_every;
+        let mut next_look = start + look_every;
         let ending = loop {
+            let closes =
+                plan.duration.filter(|_| !self.is_warming()).map(|time| self.opens() + time);
             let wake = closes.unwrap_or(boundary).min(boundary).min(next_look);
             tokio::select! {
                 biased;
@@ -172,11 +217,10 @@ impl Shard {
             self.inspect(now, now >= boundary).await;
             next_look = now + look_every;
             if now >= boundary {
-                if self.is_warming() && now >= opens {
-                    self.tally.borrow_mut().open_window(opens);
+                if self.try_open_window(now) {
                     cpu_before = thread_cpu();
                 }
-                boundary = self.pass_boundary(now, opens);
+                boundary = self.pass_boundary(now);
                 if self.is_hopeless(now) {
                     break Ending::Unreachable;
                 }
@@ -194,9 +238,9 @@ impl Shard {
         let mut tally = self.tally.borrow_mut();
         // A run that never got through its warm-up has only its failures to tell.
         if tally.opened.is_none() && ending != Ending::Unreachable {
-            tally.open_window(opens);
+            tally.open_window(self.opens());
         }
-        let window = end.saturating_duration_since(tally.opened.unwrap_or(self.start));
+        let window = end.saturating_duration_since(tally.opened.unwrap_or(start));
         let mut report = tally.close(window);
         report.ending = ending;
         Part {
@@ -217,9 +261,13 @@ impl Shard {
     }
 
     /// Begins the next interval, and returns when that one ends.
-    fn pass_boundary(&self, now: Instant, opens: Instant) -> Instant {
+    fn pass_boundary(&self, now: Instant) -> Instant {
         self.tell_progress();
-        let Some(elapsed) = now.checked_duration_since(opens) else { return opens.min(now + TICK) };
+        let opens = self.opens();
+        if self.is_warming() {
+            return opens.clamp(now + DRAIN_POLL, now + TICK);
+        }
+        let elapsed = now - opens;
         let tick = (elapsed.as_nanos() / TICK.as_nanos()) as u32;
         self.tally.borrow_mut().advance(tick.into());
         opens + TICK * (tick + 1)
@@ -227,14 +275,17 @@ impl Shard {
 
     fn tell_progress(&self) {
         if self.shared.control.progress.is_some() {
-            self.shared.control.tell(Progress::Load(self.tally.borrow_mut().take_live()));
+            let counts = self.tally.borrow_mut().take_live();
+            if !counts.is_empty() || !self.is_warming() {
+                self.shared.control.tell(Progress::Load(counts));
+            }
         }
     }
 
     fn is_hopeless(&self, now: Instant) -> bool {
         self.shared.plan.give_up
             && !self.shared.reached.load(Relaxed)
-            && now - self.start >= GIVE_UP_AFTER
+            && now - self.start.get() >= GIVE_UP_AFTER
             && !self.tally.borrow().report.error_examples.is_empty()
     }
 }

@@ -1,7 +1,7 @@
 use std::{io::Write, os::fd::BorrowedFd};
 
 use super::{ByteRange, Clearance, Head, Header};
-use crate::{Network, Url};
+use crate::{Failure, FailureKind, Network, Url};
 
 const USER_AGENT: &str = concat!("objload/", env!("CARGO_PKG_VERSION"));
 
@@ -56,6 +56,23 @@ impl<'a> Request<'a> {
 
     pub(crate) fn is_idempotent(&self) -> bool {
         matches!(self.method, "GET" | "HEAD" | "PUT" | "DELETE" | "OPTIONS")
+    }
+
+    /// Checks that a 2xx reply holds the range that was asked for, or else the whole object.
+    /// Whoever writes a Range header by hand checks the reply by hand.
+    pub(crate) fn check_range(&self, head: &Head) -> Result<(), Failure> {
+        let by_hand =
+            || self.verbatim.is_some() || self.headers.iter().any(|header| header.is("range"));
+        match (self.range, head.content_range()) {
+            (Some(range), _) => range.check(head),
+            (None, Some(got)) if got.total != Some(got.length()) && !by_hand() => {
+                Err(Failure::new(
+                    FailureKind::WrongRange,
+                    format!("asked for the whole object, got bytes {}-{}", got.first, got.last),
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What the request becomes after a redirect with `status`.

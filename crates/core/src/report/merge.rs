@@ -34,7 +34,7 @@ impl Report {
         let to =
             present().map(|client| client.start_s + client.window_s).fold(self.window_s, f64::min);
         self.notes.retain(|note| !note.starts_with(NOTE));
-        if to - from < 0.9 * self.window_s {
+        if to - from < 0.9 * self.window_s - 0.05 {
             self.notes.push(format!(
                 "{NOTE} {:.2} s of the {:.2} s that their windows span; rates are over the whole span",
                 (to - from).max(0.0),

@@ -56,6 +56,8 @@ struct State {
 struct Identity {
     size: Option<u64>,
     version: Option<String>,
+    /// Too weak to join parts by, but a change of it is a change all the same.
+    tag: Option<String>,
 }
 
 impl Fetch {
@@ -120,7 +122,7 @@ impl Fetch {
     }
 
     async fn fetch(&self, start: u64, client: &mut Client) -> Result<(), Failure> {
-        let mut failures = 0;
+        let (mut failures, mut arrived) = (0, 0);
         loop {
             let Some((from, end)) =
                 self.state().assembly.open_part(start).map(|part| (part.received, part.end))
@@ -167,7 +169,16 @@ impl Fetch {
                 if ranged != state.ranged && !attempt.accepted {
                     continue;
                 }
-                failures = if received >= from + PROGRESS { 0 } else { failures + 1 };
+                // A server that limits connections turns some lanes away while it serves the others.
+                let turned_away = matches!(outcome.status, Some(429 | 503))
+                    && std::mem::replace(&mut arrived, state.assembly.arrived) < arrived;
+                failures = if received >= from + PROGRESS {
+                    0
+                } else if turned_away {
+                    1
+                } else {
+                    failures + 1
+                };
                 !doubtful
                     && (received == 0
                         || state.object.as_ref().is_some_and(|it| it.version.is_some()))
@@ -245,8 +256,11 @@ impl Sink for Attempt<'_> {
         let (mut state, range) = (self.fetch.state(), head.content_range());
         let strong_tag = head.header("etag").filter(|tag| !tag.starts_with("W/"));
         let version = strong_tag.or(head.header("last-modified")).map(String::from);
-        let seen =
-            Identity { size: range.map_or(head.content_length(), |range| range.total), version };
+        let seen = Identity {
+            size: range.map_or(head.content_length(), |range| range.total),
+            version,
+            tag: head.header("etag").map(String::from),
+        };
         let is_first = state.object.is_none();
         // An empty object refuses every range. And parts can be joined only by a size and a version.
         let joinable = |size| size <= self.end || seen.version.is_some();
@@ -265,7 +279,7 @@ impl Sink for Attempt<'_> {
             let describe = |it: &Identity| {
                 format!(
                     "{} of {} bytes",
-                    it.version.as_deref().unwrap_or("no version"),
+                    it.tag.as_deref().or(it.version.as_deref()).unwrap_or("no version"),
                     it.size.unwrap_or(0)
                 )
             };

@@ -97,7 +97,7 @@ impl Cat {
                 path.display()
             )));
         }
-        let mode = old.map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
+        let mode = fs::Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
         let folder = target.parent().unwrap_or(Path::new(""));
         let temporary = tempfile::Builder::new()
             .prefix(".objload-")
@@ -105,6 +105,7 @@ impl Cat {
             .tempfile_in(folder)
             .map_err(failed)?;
         let file = temporary.as_file().try_clone().map_err(failed)?;
+        old.map(|old| file.set_permissions(old.permissions())).transpose().map_err(failed)?;
         download(Fetch::new(self, Some(file), control).into()).await?;
 
         let (mut file, hashing) = (temporary.reopen().map_err(failed)?, self.sha256.is_some());

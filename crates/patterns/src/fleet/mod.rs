@@ -73,6 +73,11 @@ impl Fleet {
                 Error::Client { name, cause }
             });
         };
+        if let Some(prefix) = plan["workload"]["written_to"].as_str().filter(|_| !lost.is_empty()) {
+            report.notes.push(format!(
+                "what a lost client wrote is still there; `objload cleanup {prefix}` removes it"
+            ));
+        }
         for (name, cause) in lost {
             report.notes.push(format!("client {name} was lost, so the run was stopped and its load is not counted: {cause}"));
             report.clients.push(ClientRow::lost(&name, &cause));

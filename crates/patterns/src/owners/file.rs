@@ -19,7 +19,9 @@ impl OwnerFile {
             .split_once('|')
             .map(|(worker, key)| (worker.trim(), key.trim()))
         {
-            Some((worker, key)) if !key.is_empty() && !worker.contains([' ', '/', '"']) => {
+            Some((worker, key))
+                if !key.is_empty() && !key.contains('|') && !worker.contains([' ', '/', '"']) =>
+            {
                 Ok((worker.into(), key.into()))
             }
             _ => Err("expected worker|key, as `objload owners` prints without --json"),

@@ -8,7 +8,7 @@ use std::{
     ops::ControlFlow::{self, Break, Continue},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU8, AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -28,6 +28,8 @@ use written::{Object, Written};
 
 /// How many objects with wrong data are named.
 const MAX_NAMED: usize = 10;
+const BEGUN: u8 = 1;
+const CONFIRMED: u8 = 2;
 
 impl Dataset {
     /// Runs the mix on a prepared dataset, for `key_share` of each epoch. Open uploads are then
@@ -55,8 +57,8 @@ impl Dataset {
                 .mix
                 .total_size
                 .map(|total| room_for(plan.share, total, self.mix.size.1).into()),
-            named_written: (0..if self.run_prefix.is_none() { self.keys.len() } else { 0 })
-                .map(|_| false.into())
+            named_written: (0..if self.run_prefix().is_none() { self.keys.len() } else { 0 })
+                .map(|_| 0.into())
                 .collect(),
             dataset: self.clone(),
             selection: selection.clone(),
@@ -68,7 +70,23 @@ impl Dataset {
         });
         let mut report = run(plan, load.clone(), control).await?;
         report.plan["workload"] = described;
-        report.notes.extend(std::mem::take(&mut *lock(&load.wrong)));
+        // Wrong data is a failure of the run even if it came during the warm-up.
+        for detail in std::mem::take(&mut *lock(&load.wrong)) {
+            report
+                .error_examples
+                .entry(FailureKind::WrongData.name().into())
+                .or_insert(detail.clone());
+            report.notes.push(detail);
+        }
+        let doubtful = self
+            .keys
+            .iter()
+            .zip(&load.named_written)
+            .filter(|(_, state)| state.load(Relaxed) == BEGUN);
+        let doubtful: Vec<_> = doubtful.map(|((key, _), _)| key).take(100).collect();
+        if self.mix.cleanup && !doubtful.is_empty() {
+            report.notes.push(format!("not deleted, since their writes were never confirmed and they may hold older data: {}", doubtful.join(", ")));
+        }
         if writes {
             // Not under the caller's cancellation, which may be why the run ended.
             let mut tidying = Control::default();
@@ -102,8 +120,8 @@ struct Load {
     /// The bytes that may still be written.
     room: Option<AtomicU64>,
     written: Written,
-    /// For each key that the user named: whether a write to it was confirmed.
-    named_written: Vec<AtomicBool>,
+    /// For each key that the user named: `BEGUN` or `CONFIRMED`, as far as its writes have got.
+    named_written: Vec<AtomicU8>,
     open_uploads: Mutex<BTreeSet<OpenUpload>>,
     wrong: Mutex<BTreeSet<String>>,
 }
@@ -124,15 +142,10 @@ impl Workload for Load {
             }
         } else if draw >= mix.put {
             let head = draw < mix.put + mix.delete + mix.head || self.selection.method == "HEAD";
-            // Keys that are named for writing may not exist yet.
-            let existing = if mix.writes() && self.dataset.run_prefix.is_none() {
-                0
-            } else {
-                self.dataset.keys.len()
-            };
+            let existing = self.dataset.keys.len();
             let own = mix.writes() && (existing == 0 || self.selection.epochs.is_none());
             if let Some(object) = own.then(|| self.written.pick(existing, rng)).flatten() {
-                self.read(head, (&object.key, object.size), None, rng, client).await;
+                self.read(head, (&object.key, Some(object.size)), None, rng, client).await;
                 return Continue(());
             }
             if existing > 0 {
@@ -201,10 +214,11 @@ impl Load {
         if !self.room.as_ref().is_none_or(reserve) {
             return Break(());
         }
-        let (key, pick) = match &self.dataset.run_prefix {
-            Some(prefix) => (names::key(prefix, turn.number), None),
+        let (key, pick) = match self.dataset.run_prefix() {
+            Some(prefix) => (names::key(prefix, turn.number, size), None),
             None => {
                 let Some(pick) = self.picker.next(turn) else { return Break(()) };
+                self.named_written[pick.index].fetch_max(BEGUN, Relaxed);
                 (self.dataset.keys.get(pick.index).0.to_owned(), Some(pick))
             }
         };
@@ -220,12 +234,12 @@ impl Load {
             request.epoch = pick.and_then(|pick| pick.epoch);
             client.call(&request, &mut Discard).await.failure.is_none()
         };
-        let is_new = confirmed
-            && pick.is_none_or(|pick| !self.named_written[pick.index].swap(true, Relaxed));
-        if is_new && mix.put < 100.0 {
-            // A named key is written again and again, each time with another size.
-            let size = (pick.is_none() || mix.size.0 == mix.size.1).then_some(size);
-            self.written.add(Object { key, size }, turn.number);
+        match pick {
+            Some(pick) if confirmed => self.named_written[pick.index].store(CONFIRMED, Relaxed),
+            None if confirmed && mix.put < 100.0 => {
+                self.written.add(Object { key, size }, turn.number)
+            }
+            _ => {}
         }
         Continue(())
     }
@@ -237,7 +251,7 @@ impl Load {
         if !self.dataset.mix.cleanup {
             return Ok(None);
         }
-        Ok(Some(match &self.dataset.run_prefix {
+        Ok(Some(match self.dataset.run_prefix() {
             Some(prefix) => {
                 cleanup::sweep(&self.bucket, prefix, plan.share, &plan.network, control)
                     .await?
@@ -249,7 +263,7 @@ impl Load {
                     .keys
                     .iter()
                     .zip(&self.named_written)
-                    .filter(|(_, written)| written.load(Relaxed));
+                    .filter(|(_, state)| state.load(Relaxed) == CONFIRMED);
                 cleanup::delete(
                     &self.bucket,
                     written.map(|(key, _)| key).collect(),

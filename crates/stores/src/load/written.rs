@@ -9,7 +9,7 @@ const REMEMBERED: usize = 100_000;
 
 pub(super) struct Object {
     pub key: String,
-    pub size: Option<u64>,
+    pub size: u64,
 }
 
 /// Objects whose write the store confirmed, and that may therefore be read or deleted.
