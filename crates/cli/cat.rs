@@ -33,7 +33,7 @@ pub async fn cat(args: CatArgs) -> Result<Status, Exit> {
 async fn download(args: CatArgs, control: &Control) -> Result<(), Exit> {
     let network = args.network.network()?;
     let mut cat = match Target::parse(&args.target).map_err(Exit::usage)? {
-        Target::Url(_) if args.access.is_given() => {
+        Target::Url(_) if !args.access.access().is_default() => {
             return Err(Exit::usage(
                 "the options for stores need a target such as s3://bucket/key",
             ));

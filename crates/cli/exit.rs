@@ -44,6 +44,15 @@ pub fn warn(message: &str) {
     let _ = writeln!(std::io::stderr(), "objload: {}", plain(message));
 }
 
+/// For the other tools' outputs, which have no place for errors. Scripts sum the second word of
+/// each line that holds "GB/s", as a URL could, so the second word here is never a number.
+pub fn tell_failures(report: &Report) {
+    for (kind, times) in &report.total.errors {
+        let example = report.error_examples.get(kind).map_or("", String::as_str);
+        warn(&format!("failed: {times} x {kind}, such as {example}"));
+    }
+}
+
 /// How a run that gave `report` ends.
 pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
     if interrupted {

@@ -37,12 +37,14 @@ pub async fn load(pattern: Pattern, args: LoadArgs) -> Result<Status, Exit> {
             "a new key's owner is not known, so --put goes with run, or fan-in without --owners",
         ));
     }
-    let mut job = Job::new(plan, targets::source(&args.targets, mix)?);
+    let mut access = args.targets.access.access();
+    args.mix.extend(&mut access.ais);
+    let mut job = Job::new(plan, targets::source(&args.targets, access, mix)?);
     job.selection = selection;
     let rank = args.fleet.rank.map_or(0, |rank| rank.index());
     let output = Output::open(&args.output, rank)?;
 
-    let session = Session::begin(args.quiet)?;
+    let session = Session::with_metrics(args.quiet, &args.metrics, rank).await?;
     let result = run(pattern, job, owners, &args, &session.control).await;
     let interrupted = session.end().await;
     let Some(report) = result? else { return Ok(Status::Ran) };
@@ -111,7 +113,10 @@ async fn run(
 pub async fn owners(args: OwnersArgs) -> Result<Status, Exit> {
     let plan = Plan::to_completion(&args.network.network()?, args.concurrency);
     plan.check()?;
-    let mut job = Job::new(plan, targets::source(&args.targets, Mix::default())?);
+    let mut job = Job::new(
+        plan,
+        targets::source(&args.targets, args.targets.access.access(), Mix::default())?,
+    );
     let session = Session::begin(args.quiet)?;
     let map = async {
         job.prepare(&session.control).await?;

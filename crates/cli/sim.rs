@@ -60,7 +60,7 @@ pub async fn demo(args: DemoArgs) -> Result<Status, Exit> {
         .map(|urls: Vec<Url>| urls.into())?;
     let mut plan = Plan::default();
     (plan.concurrency, plan.duration) = (32, Some(args.duration));
-    let session = Session::begin(args.quiet)?;
+    let session = Session::with_metrics(args.quiet, &args.metrics, 0).await?;
     let report = Job::new(plan, Source::Urls(urls)).run(&session.control).await;
     let interrupted = session.end().await;
     let report = report?;

@@ -8,7 +8,7 @@ use std::{
 
 use objload_core::{ListError, Url, read_list};
 use objload_patterns::Source;
-use objload_stores::{Dataset, Location, Mix};
+use objload_stores::{Access, Dataset, Location, Mix};
 
 use crate::{args::TargetArgs, exit::Exit};
 
@@ -59,7 +59,7 @@ impl Target {
 }
 
 /// On the command line a bucket's target is a prefix, and in a list it is a key.
-pub fn source(args: &TargetArgs, mix: Mix) -> Result<Source, Exit> {
+pub fn source(args: &TargetArgs, access: Access, mix: Mix) -> Result<Source, Exit> {
     let given = parse_each(&args.targets, Target::parse)?;
     let listed =
         args.urls.as_ref().map(|path| read_file(path, |input| read_list(input, Target::parse)));
@@ -80,14 +80,14 @@ pub fn source(args: &TargetArgs, mix: Mix) -> Result<Source, Exit> {
                 "name a target or give --urls FILE; `objload demo` needs neither",
             ));
         }
-        (_, [], []) if args.access.is_given() || mix != Mix::default() => {
+        (_, [], []) if !access.is_default() || mix != Mix::default() => {
             return Err(Exit::usage(
                 "the options for stores need a target such as s3://bucket/prefix",
             ));
         }
         (_, [], []) => return Ok(Source::Urls(urls.into())),
-        ([], _, []) => Dataset::under(&prefixes, args.access.access())?,
-        ([], [], _) => Dataset::named(&keys, args.access.access())?,
+        ([], _, []) => Dataset::under(&prefixes, access)?,
+        ([], [], _) => Dataset::named(&keys, access)?,
         _ => {
             return Err(Exit::usage(
                 "a run takes URLs, or prefixes of a bucket, or a list of its keys; not a mixture",

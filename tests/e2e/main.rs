@@ -1,5 +1,7 @@
 //! The binary, run as a user would. Tests that need another program are ignored by default.
 
+mod ais;
+mod aisloader;
 mod cat;
 mod cli;
 mod counting;
@@ -7,6 +9,7 @@ mod faults;
 mod fleet;
 mod framing;
 mod httperf;
+mod metrics;
 mod namespaces;
 mod owners;
 mod pace;

@@ -6,7 +6,7 @@ use super::{NetworkArgs, store::AccessArgs, values};
 
 #[derive(Parser)]
 pub struct CatArgs {
-    /// A URL, or s3://bucket/key
+    /// A URL, s3://bucket/key or ais://bucket/key
     pub target: String,
     /// Write to this file, which is replaced only by the whole object
     #[arg(short, long, value_name = "FILE")]

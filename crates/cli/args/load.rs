@@ -4,7 +4,7 @@ use clap::Args;
 use objload_core::{ByteRange, Drain, Gaps, Order, Pace, Plan, Selection, Step};
 
 use super::{
-    NetworkArgs, OutputArgs,
+    MetricsArgs, NetworkArgs, OutputArgs,
     fleet::FleetArgs,
     store::{AccessArgs, MixArgs},
     values,
@@ -14,7 +14,7 @@ use crate::exit::Exit;
 #[derive(Args)]
 #[command(next_help_heading = "What")]
 pub struct TargetArgs {
-    /// http(s) URLs, or s3://bucket/prefix
+    /// http(s) URLs, s3://bucket/prefix or ais://bucket/prefix
     #[arg(value_name = "TARGET")]
     pub targets: Vec<String>,
     /// A file of targets, one a line; - is standard input
@@ -81,6 +81,8 @@ pub struct LoadArgs {
     pub fleet: FleetArgs,
     #[command(flatten)]
     pub output: OutputArgs,
+    #[command(flatten)]
+    pub metrics: MetricsArgs,
     /// Print the plan as JSON, and send nothing
     #[arg(long, conflicts_with = "output")]
     pub dry_run: bool,

@@ -26,7 +26,7 @@ pub use store::CleanupArgs;
     version,
     override_usage = "objload [run] [OPTIONS] TARGET...\n       objload COMMAND ...",
     after_help = "`objload run --help` lists the options of a load.\n\
-        Started as httpbench, htcat or httperf (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
+        Started as httpbench, htcat, httperf or aisloader (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
         Exit status: 0 it ran; 1 it could not, nothing succeeded, data was wrong or a client was lost; \
         2 bad usage or input; 130 interrupted."
 )]
@@ -151,4 +151,15 @@ pub struct OutputArgs {
     /// Save the report as JSON; {rank} in the name becomes the rank
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub struct MetricsArgs {
+    /// Send metrics to this StatsD collector each second
+    #[arg(long, value_name = "HOST:PORT")]
+    pub statsd: Option<String>,
+    /// Serve metrics for Prometheus during the run; a bare port is on loopback
+    #[arg(long, value_name = "[HOST:]PORT")]
+    pub prometheus: Option<String>,
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use clap::Args;
 use objload_sim::{Config, Fault};
 
-use super::{OutputArgs, values};
+use super::{MetricsArgs, OutputArgs, values};
 
 const FAULTS: &str = "truncate=N, not-found=N, slow-down=N, stall=N, corrupt=N (each every Nth request); \
     ignore-range, no-keepalive, redirect-loop, proxy, skew; large-objects=WORKER, slow-worker=WORKER:SPEED, \
@@ -80,6 +80,8 @@ pub struct DemoArgs {
     pub duration: Duration,
     #[command(flatten)]
     pub output: OutputArgs,
+    #[command(flatten)]
+    pub metrics: MetricsArgs,
     /// Show no progress and no notices
     #[arg(short, long)]
     pub quiet: bool,

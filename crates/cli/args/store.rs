@@ -1,6 +1,8 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use objload_core::Url;
-use objload_stores::{Access, Addressing, Location, Mix};
+use objload_stores::{Access, Addressing, AisOptions, Checksum, Location, Mix};
 
 use super::{NetworkArgs, values};
 use crate::exit::Exit;
@@ -8,7 +10,7 @@ use crate::exit::Exit;
 #[derive(Args)]
 #[command(next_help_heading = "Stores")]
 pub struct AccessArgs {
-    /// The store's URL [default: AWS_ENDPOINT_URL, the profile's, or Amazon's]
+    /// The store's URL [default: AWS_ENDPOINT_URL, the profile's, or Amazon's; AIS_ENDPOINT or localhost:8080]
     #[arg(long, value_name = "URL")]
     endpoint: Option<Url>,
     /// The region to sign for [default: AWS_REGION, the profile's, or the one that the store names]
@@ -23,22 +25,29 @@ pub struct AccessArgs {
     /// Ask the instance metadata service for credentials, if there are no others
     #[arg(long)]
     instance_metadata: bool,
+    /// AIStore: the backend of a remote bucket, such as aws, gcp or azure
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// AIStore: a file with the token [default: AIS_AUTHN_TOKEN, or where its own tools look]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// AIStore: list only those objects of a remote bucket that are in the cluster
+    #[arg(long)]
+    cached: bool,
+    /// AIStore: have each read look for a newer version in the remote bucket
+    #[arg(long)]
+    latest: bool,
 }
 
 impl AccessArgs {
-    pub fn is_given(&self) -> bool {
-        self.endpoint.is_some()
-            || self.region.is_some()
-            || self.profile.is_some()
-            || self.addressing.is_some()
-            || self.instance_metadata
-    }
-
     pub fn access(&self) -> Access {
         let mut access = Access::default();
         (access.endpoint, access.region, access.profile) =
             (self.endpoint.clone(), self.region.clone(), self.profile.clone());
         (access.addressing, access.instance_metadata) = (self.addressing, self.instance_metadata);
+        (access.ais.provider, access.ais.token_file) =
+            (self.provider.clone(), self.token_file.clone());
+        (access.ais.cached, access.ais.latest) = (self.cached, self.latest);
         access
     }
 }
@@ -76,9 +85,26 @@ pub struct MixArgs {
     /// Afterwards, remove what this run wrote
     #[arg(long, requires = "put")]
     cleanup: bool,
+    /// AIStore: create the bucket if it does not exist
+    #[arg(long, requires = "put")]
+    create_bucket: bool,
+    /// AIStore: set these properties on the bucket first, such as '{"mirror":{"enabled":true}}'
+    #[arg(long, value_name = "JSON", value_parser = values::object)]
+    bucket_props: Option<serde_json::Value>,
+    /// AIStore: send none, xxhash, xxhash2, md5, crc32c, sha256 or sha512 with each write [default: the bucket's]
+    #[arg(long, value_name = "KIND", requires = "put")]
+    checksum: Option<Checksum>,
+    /// AIStore: check each read against the checksum that comes with it
+    #[arg(long)]
+    verify_checksum: bool,
 }
 
 impl MixArgs {
+    pub fn extend(&self, ais: &mut AisOptions) {
+        (ais.create, ais.properties) = (self.create_bucket, self.bucket_props.clone());
+        (ais.checksum, ais.verify_checksum) = (self.checksum, self.verify_checksum);
+    }
+
     pub fn mix(&self) -> Result<Mix, Exit> {
         if self.put == Some(0.0) && self.total_size.is_some() {
             return Err(Exit::usage(

@@ -48,6 +48,13 @@ pub fn step(text: &str) -> Result<Step, String> {
     Ok(Step { rate, for_s: time.map(duration).transpose()?.map(|time| time.as_secs_f64()) })
 }
 
+/// A JSON object. As in aisloader, its outer braces may be left out.
+pub fn object(text: &str) -> Result<serde_json::Value, String> {
+    let text = text.trim().trim_end_matches(',');
+    let braced = if text.starts_with('{') { text.to_owned() } else { format!("{{{text}}}") };
+    serde_json::from_str(&braced).map_err(|error| format!("expected a JSON object: {error}"))
+}
+
 pub fn gaps(text: &str) -> Result<Gaps, &'static str> {
     match text {
         "fixed" => Ok(Gaps::Fixed),

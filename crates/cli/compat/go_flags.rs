@@ -1,6 +1,24 @@
 //! Go's flag syntax, said again in clap's.
 
-use clap::Parser;
+use clap::{Arg, ArgAction, Parser, builder::BoolishValueParser};
+
+pub trait GoBool {
+    /// A boolean that is true when bare, and that takes a value only after `=`.
+    fn go_bool(self, default: Option<bool>) -> Self;
+}
+
+impl GoBool for Arg {
+    fn go_bool(self, default: Option<bool>) -> Self {
+        self.action(ArgAction::Set)
+            .num_args(0..=1)
+            .require_equals(true)
+            .required(false)
+            .value_name("BOOL")
+            .value_parser(BoolishValueParser::new())
+            .default_missing_value("true")
+            .default_value(default.map(|it| if it { "true" } else { "false" }))
+    }
+}
 
 /// Parses `-flag value`, `-flag=value`, the same with two dashes, and bare booleans. As in Go, the
 /// flags end at the first word that is not one, and the last of a repeated flag counts.

@@ -9,7 +9,7 @@ use objload_patterns::{Job, Source};
 use super::go_flags;
 use crate::{
     args::values,
-    exit::{Exit, Status, verdict, warn},
+    exit::{Exit, Status, tell_failures, verdict},
     output::print,
     session::Session,
     targets::parse_each,
@@ -51,11 +51,6 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
         report.window_s,
         rate * 8.0
     ))?;
-    // Scripts sum the second word of each line that holds "GB/s", standard error's too. A URL
-    // could hold that, so the second word here is never a number.
-    for (kind, times) in &total.errors {
-        let example = report.error_examples.get(kind).map_or("", String::as_str);
-        warn(&format!("failed: {times} x {kind}, such as {example}"));
-    }
+    tell_failures(&report);
     verdict(&report, interrupted)
 }

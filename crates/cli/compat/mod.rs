@@ -1,5 +1,6 @@
 //! The command lines and outputs of the tools that objload stands in for.
 
+mod aisloader;
 mod go_flags;
 mod htcat;
 mod httpbench;
@@ -11,6 +12,7 @@ use crate::exit::{Exit, Status};
 
 #[derive(Clone, Copy)]
 pub enum Tool {
+    Aisloader,
     Htcat,
     Httpbench,
     Httperf,
@@ -19,6 +21,7 @@ pub enum Tool {
 impl Tool {
     pub fn named(name: &str) -> Option<Self> {
         match name {
+            "aisloader" => Some(Self::Aisloader),
             "htcat" => Some(Self::Htcat),
             "httperf" => Some(Self::Httperf),
             "httpbench" => Some(Self::Httpbench),
@@ -31,6 +34,7 @@ impl Tool {
             words.iter().map(|word| word.clone().into_string()).collect::<Result<Vec<_>, _>>();
         let words = words.map_err(|_| Exit::usage("an argument is not UTF-8"))?;
         match self {
+            Self::Aisloader => aisloader::run(&words).await,
             Self::Htcat => htcat::run(&words).await,
             Self::Httperf => httperf::run(&words).await,
             Self::Httpbench => httpbench::run(&words).await,

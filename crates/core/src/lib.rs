@@ -28,7 +28,7 @@ pub mod report;
 mod url;
 mod workload;
 
-pub use engine::{Client, Control, Link, Live, Outcome, Progress, run, with_client};
+pub use engine::{Client, Control, Link, Live, Outcome, Phases, Progress, run, with_client};
 pub use error::Error;
 pub use failure::{Failure, FailureKind};
 pub use http::{

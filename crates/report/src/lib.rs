@@ -8,6 +8,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod live;
 mod table;
 mod text;
 pub mod units;

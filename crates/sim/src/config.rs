@@ -16,6 +16,8 @@ pub struct Config {
     pub bytes_per_s: Option<f64>,
     /// The wait before each reply that is not a redirect.
     pub latency: Duration,
+    /// The token that AIStore's dialect asks for.
+    pub token: Option<String>,
     /// What goes wrong.
     pub faults: Vec<Fault>,
 }
@@ -29,6 +31,7 @@ impl Default for Config {
             size: 1 << 20,
             bytes_per_s: None,
             latency: Duration::ZERO,
+            token: None,
             faults: Vec::new(),
         }
     }

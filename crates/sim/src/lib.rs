@@ -9,6 +9,7 @@
 //! # Ok(()) }
 //! ```
 
+mod ais;
 mod config;
 mod ledger;
 mod objects;
@@ -72,6 +73,11 @@ impl Cluster {
     /// The number of the worker that owns `key`.
     pub fn owner(&self, key: &str) -> usize {
         self.state.owner(key)
+    }
+
+    /// The first 10,000 requests in AIStore's dialect that were not for an object, with their bodies.
+    pub async fn management_log(&self) -> Vec<(String, serde_json::Value)> {
+        self.state.ais.lock().await.log.clone()
     }
 
     /// The cluster's own count of what it has done.

@@ -1,6 +1,6 @@
 //! Enough of S3, in path style: list, get, head, put and delete. Signatures are not checked.
 
-use std::{collections::HashMap, fmt::Write, sync::Arc};
+use std::{fmt::Write, sync::Arc};
 
 use http_body_util::{BodyExt, Limited};
 use hyper::{Method, StatusCode};
@@ -23,7 +23,7 @@ pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
         return error(StatusCode::NOT_FOUND, "NoSuchBucket");
     }
     if key.is_empty() && request.method() == Method::GET {
-        return list(&state, request.uri().query().unwrap_or_default()).await;
+        return list(&state, &request).await;
     }
     if key.is_empty() || request.uri().query().is_some_and(|query| query.contains("upload")) {
         return error(StatusCode::NOT_IMPLEMENTED, "NotImplemented");
@@ -31,7 +31,18 @@ pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
     if let Some(redirect) = worker.redirect(&request, key).await {
         return redirect;
     }
-    let name = (bucket.to_owned(), key.to_owned());
+    object(worker, request, bucket, key, error).await
+}
+
+/// What the owner of `key` answers, in any dialect.
+pub(crate) async fn object(
+    worker: Arc<Worker>,
+    request: Request,
+    bucket: &str,
+    key: &str,
+    error: fn(StatusCode, &str) -> Reply,
+) -> Reply {
+    let (state, name) = (worker.state.clone(), (bucket.to_owned(), key.to_owned()));
     match (worker.begin(key).await, request.method().clone()) {
         (Some(Fault::NotFound(_)), _) => error(StatusCode::NOT_FOUND, "NoSuchKey"),
         (Some(Fault::SlowDown(_)), _) => error(StatusCode::SERVICE_UNAVAILABLE, "SlowDown"),
@@ -55,44 +66,56 @@ pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
     }
 }
 
-async fn list(state: &State, query: &str) -> Reply {
-    let query: HashMap<_, _> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
-    let [prefix, token] =
-        ["prefix", "continuation-token"].map(|name| decode(query.get(name).unwrap_or(&"")));
-    let after = decode(&token);
-    let most =
-        query.get("max-keys").and_then(|most| most.parse().ok()).unwrap_or(PAGE).clamp(1, PAGE);
-    let wanted = |key: &String| key.starts_with(&prefix) && *key > after;
-
-    let first = objects::index(&after).unwrap_or(0);
+/// Sizes and keys, and the key to go on after if there are more.
+pub(crate) async fn page(
+    state: &State,
+    bucket: &str,
+    prefix: &str,
+    after: &str,
+    most: usize,
+) -> (Vec<(u64, String)>, Option<String>) {
+    let (most, wanted) =
+        (most.clamp(1, PAGE), |key: &String| key.starts_with(prefix) && **key > *after);
+    let first = objects::index(after).unwrap_or(0);
     let own = (first..state.config.keys).map(objects::key).filter(wanted).take(most + 1);
     let mut page: Vec<_> =
-        own.filter_map(|key| Some((state.generated(BUCKET, &key)?.size(), key))).collect();
+        own.filter_map(|key| Some((state.generated(bucket, &key)?.size(), key))).collect();
     let stored = state.stored.lock().await;
-    let written =
-        stored.objects.range((BUCKET.into(), after.clone())..).filter(|((_, key), _)| wanted(key));
+    let written = stored.objects.range((bucket.into(), after.into())..);
+    let written = written.filter(|((it, key), _)| it == bucket && wanted(key));
     page.extend(written.take(most + 1).map(|((_, key), bytes)| (bytes.len() as u64, key.clone())));
     page.sort_by(|a, b| a.1.cmp(&b.1));
+    let next = (page.len() > most).then(|| page[most - 1].1.clone());
+    page.truncate(most);
+    (page, next)
+}
 
+async fn list(state: &State, request: &Request) -> Reply {
+    let [prefix, token, most] =
+        ["prefix", "continuation-token", "max-keys"].map(|name| parameter(request, name));
+    let (page, next) =
+        page(state, BUCKET, &prefix, &decode(&token), most.parse().unwrap_or(PAGE)).await;
     let encode = |key| utf8_percent_encode(key, NON_ALPHANUMERIC);
     let mut xml = format!(
         "<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>{}</IsTruncated>",
-        page.len() > most
+        next.is_some()
     );
-    if page.len() > most {
-        let _ = write!(
-            xml,
-            "<NextContinuationToken>{}</NextContinuationToken>",
-            encode(&page[most - 1].1)
-        );
+    if let Some(next) = &next {
+        let _ = write!(xml, "<NextContinuationToken>{}</NextContinuationToken>", encode(next));
     }
-    for (size, key) in page.iter().take(most) {
+    for (size, key) in &page {
         let _ = write!(xml, "<Contents><Key>{}</Key><Size>{size}</Size></Contents>", encode(key));
     }
     text(StatusCode::OK, xml + "</ListBucketResult>")
 }
 
-fn decode(text: &str) -> String {
+/// A value from the query; empty if it is not there.
+pub(crate) fn parameter(request: &Request, name: &str) -> String {
+    let mut pairs = request.uri().query().unwrap_or_default().split('&');
+    decode(pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default())
+}
+
+pub(crate) fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 

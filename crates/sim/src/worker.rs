@@ -46,6 +46,7 @@ pub(crate) struct State {
     pub addresses: Vec<SocketAddr>,
     pub ledger: Arc<Ledger>,
     pub stored: Mutex<Stored>,
+    pub ais: Mutex<crate::ais::Metadata>,
     answered: AtomicU64,
     warm: Mutex<HashSet<String>>,
     first_request: OnceLock<Instant>,
@@ -53,8 +54,8 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn new(config: Config, addresses: Vec<SocketAddr>) -> Self {
-        let (ledger, stored, answered, warm, first_request) = Default::default();
-        Self { config, addresses, ledger, stored, answered, warm, first_request }
+        let (ledger, stored, ais, answered, warm, first_request) = Default::default();
+        Self { config, addresses, ledger, stored, ais, answered, warm, first_request }
     }
 
     pub(crate) fn owner(&self, key: &str) -> usize {
@@ -67,6 +68,12 @@ impl State {
             true => 1 + number / 2 % (workers - 1),
             false => number % workers,
         }) as usize
+    }
+
+    /// The owner in AIStore's dialect, where the first worker has no keys if there are others.
+    pub(crate) fn target(&self, key: &str) -> usize {
+        let number = objects::index(key).unwrap_or_else(|| objects::hash(key));
+        number.checked_rem(self.addresses.len() as u64 - 1).map_or(0, |place| place as usize + 1)
     }
 
     pub(crate) fn generated(&self, bucket: &str, key: &str) -> Option<Object> {
@@ -84,7 +91,7 @@ impl State {
 
 pub(crate) struct Worker {
     pub state: Arc<State>,
-    index: usize,
+    pub index: usize,
     throttle: Option<Throttle>,
 }
 
@@ -127,7 +134,10 @@ impl Worker {
     async fn answer(self: Arc<Self>, request: Request) -> Reply {
         self.state.ledger.requests.fetch_add(1, Relaxed);
         self.state.first_request.get_or_init(Instant::now);
-        crate::s3::answer(self, request).await
+        match request.uri().path().starts_with("/v1/") {
+            true => crate::ais::answer(self, request).await,
+            false => crate::s3::answer(self, request).await,
+        }
     }
 
     /// A redirect to the owner of `key`, unless that is this worker.

@@ -4,7 +4,11 @@ use objload_core::Url;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, s3::credentials::Credentials};
+use crate::{
+    AisOptions, Error, Location,
+    ais::{self, Token},
+    s3::credentials::Credentials,
+};
 
 /// What is encoded in a query's values, for sending and for signing alike.
 pub(crate) const RESERVED: &AsciiSet =
@@ -12,11 +16,11 @@ pub(crate) const RESERVED: &AsciiSet =
 pub(crate) const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 pub(crate) const DEFAULT_REGION: &str = "us-east-1";
 
-/// How to reach a store. What is left out comes from the standard AWS variables and profiles.
+/// How to reach a store. What is left out comes from AWS's or AIStore's variables and files.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Access {
-    /// The store's URL; by default Amazon's.
+    /// The store's URL; by default Amazon's, or AIStore's on this host.
     pub endpoint: Option<Url>,
     /// The region to sign for.
     pub region: Option<String>,
@@ -26,7 +30,10 @@ pub struct Access {
     pub addressing: Option<Addressing>,
     /// Whether the instance metadata service may be asked for credentials.
     pub instance_metadata: bool,
+    /// What only AIStore has.
+    pub ais: AisOptions,
     pub(crate) credentials: Option<Credentials>,
+    pub(crate) token: Token,
 }
 
 /// Where a bucket's name goes.
@@ -52,6 +59,31 @@ impl FromStr for Addressing {
 }
 
 impl Access {
+    /// Whether nothing is set.
+    pub fn is_default(&self) -> bool {
+        self.endpoint.is_none() && !self.is_for_s3() && self.ais == AisOptions::default()
+    }
+
+    fn is_for_s3(&self) -> bool {
+        self.region.is_some()
+            || self.profile.is_some()
+            || self.addressing.is_some()
+            || self.instance_metadata
+    }
+
+    /// Refuses options that are for the other kind of store.
+    pub(crate) fn check(&self, location: &Location) -> Result<(), Error> {
+        match location.is_ais() {
+            true if self.is_for_s3() => Err(Error::invalid(
+                "--region, --profile, --addressing and --instance-metadata are for s3:// targets",
+            )),
+            false if self.ais != AisOptions::default() => {
+                Err(Error::invalid("the options for AIStore need an ais:// target"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn region(&self) -> &str {
         self.region.as_deref().unwrap_or(DEFAULT_REGION)
     }
@@ -66,8 +98,11 @@ impl Access {
         Ok(self.endpoint.clone().map_or_else(amazon, Ok)?)
     }
 
-    pub(crate) fn root(&self, bucket: &str) -> Result<Root, Error> {
-        let endpoint = self.endpoint()?;
+    pub(crate) fn root(&self, location: &Location) -> Result<Root, Error> {
+        if location.is_ais() {
+            return ais::root(self, location);
+        }
+        let (endpoint, bucket) = (self.endpoint()?, &location.bucket);
         let folder = endpoint.path().trim_end_matches('/');
         // A name with dots fails Amazon's wildcard certificate.
         let usual = if self.endpoint.is_none() && !bucket.contains('.') {
@@ -91,7 +126,7 @@ impl Access {
     }
 }
 
-/// The URL of a bucket.
+/// The URL of a bucket's objects, with the query that each of them needs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Root(pub Url);
 
@@ -103,8 +138,12 @@ impl Root {
             target.push('/');
             target.extend(utf8_percent_encode(key, RESERVED_IN_PATH));
         }
+        let fixed = self.0.query();
+        if !fixed.is_empty() {
+            target.extend(["?", fixed]);
+        }
         for (index, (name, value)) in query.iter().enumerate() {
-            target.extend([if index == 0 { "?" } else { "&" }, name, "="]);
+            target.extend([if index == 0 && fixed.is_empty() { "?" } else { "&" }, name, "="]);
             target.extend(utf8_percent_encode(value, RESERVED));
         }
         self.0.with_target(&target)

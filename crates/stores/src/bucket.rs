@@ -1,14 +1,15 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use objload_core::{
-    Client, Collect, Control, Dialect, FailureKind, Network, Progress, Request, Upload, Url,
-    with_client,
+    Client, Collect, Control, Dialect, FailureKind, Header, Network, Progress, Request, Upload,
+    Url, with_client,
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Access, Error, Keys, Location,
     access::Root,
+    ais,
     s3::{self, credentials, sign::Signer, xml},
 };
 
@@ -19,8 +20,9 @@ const ATTEMPTS: u32 = 4;
 pub struct Bucket {
     pub(crate) root: Root,
     pub(crate) access: Access,
-    signer: Arc<Signer>,
-    _refresher: AbortOnDropHandle<()>,
+    pub(crate) location: Location,
+    dialect: Arc<dyn Dialect + Send + Sync>,
+    _refresher: Option<AbortOnDropHandle<()>>,
 }
 
 /// Part of a listing: keys with their sizes, and the token for the next part.
@@ -38,7 +40,15 @@ impl Bucket {
         network: &Network,
         control: &Control,
     ) -> Result<Arc<Self>, Error> {
+        access.check(location)?;
         let mut access = access.clone();
+        if location.is_ais() {
+            ais::complete(&mut access)?;
+            let bucket = Self::reopen(location, &access, network)?;
+            let provide = async move |client: &mut Client| bucket.provide(client).await;
+            access.ais.checksum.get_or_insert(with_client(network, control, provide).await??);
+            return Self::reopen(location, &access, network);
+        }
         let completed =
             control.cancel.run_until_cancelled(credentials::complete(&mut access, network));
         completed.await.ok_or(objload_core::Error::Cancelled)??;
@@ -64,26 +74,25 @@ impl Bucket {
         access: &Access,
         network: &Network,
     ) -> Result<Arc<Self>, Error> {
+        let (root, access, location) = (access.root(location)?, access.clone(), location.clone());
+        if location.is_ais() {
+            let dialect = Arc::new(access.token.clone());
+            return Ok(Arc::new(Self { root, access, location, dialect, _refresher: None }));
+        }
         let signer = Arc::new(Signer::new(access.region(), access.credentials.clone()));
-        let refresher =
-            tokio::spawn(credentials::keep_fresh(signer.clone(), access.clone(), network.clone()));
-        let root = access.root(&location.bucket)?;
-        Ok(Arc::new(Self {
-            root,
-            access: access.clone(),
-            signer,
-            _refresher: AbortOnDropHandle::new(refresher),
-        }))
+        let refresher = credentials::keep_fresh(signer.clone(), access.clone(), network.clone());
+        let _refresher = Some(AbortOnDropHandle::new(tokio::spawn(refresher)));
+        Ok(Arc::new(Self { root, access, location, dialect: signer, _refresher }))
     }
 
-    /// The URL of an object.
+    /// The URL to read an object at.
     pub fn url(&self, key: &str) -> Url {
-        self.root.url(key, &[])
+        self.root.url(key, &self.access.ais.read_query())
     }
 
     /// What signs this bucket's requests, and reads its errors.
     pub fn dialect(&self) -> &(dyn Dialect + Send + Sync) {
-        &*self.signer
+        &*self.dialect
     }
 
     pub(crate) fn request<'a>(
@@ -106,7 +115,11 @@ impl Bucket {
     ) -> Result<Collect, Error> {
         let (mut request, mut reply, mut attempt) =
             (self.request("manage", method, url), Collect::default(), 1);
+        let json = [Header::new("Content-Type", "application/json")?];
         request.body = body;
+        if self.location.is_ais() && body.is_some() {
+            request.headers = &json;
+        }
         while let Some(failure) = client.call(&request, &mut reply).await.failure {
             use FailureKind::*;
             let passing = matches!(
@@ -114,16 +127,28 @@ impl Bucket {
                 Status(429 | 500 | 502..=504) | ConnectionClosed | ConnectionReset | TruncatedBody
             );
             if !passing || attempt == ATTEMPTS {
-                return Err(xml::refused(
-                    failure,
-                    self.access.region(),
-                    self.access.credentials.is_none(),
-                ));
+                let access = &self.access;
+                return Err(match self.location.is_ais() {
+                    true => ais::refused(failure, access.token.is_absent()),
+                    false => xml::refused(failure, access.region(), access.credentials.is_none()),
+                });
             }
             tokio::time::sleep(Duration::from_millis(100 << attempt)).await;
             attempt += 1;
         }
         Ok(reply)
+    }
+
+    async fn page(
+        &self,
+        client: &mut Client,
+        prefix: &str,
+        token: Option<&str>,
+    ) -> Result<Page, Error> {
+        match self.location.is_ais() {
+            true => self.ais_page(client, prefix, token).await,
+            false => s3::list::page(self, client, prefix, token, usize::MAX).await,
+        }
     }
 
     /// Every object under `prefixes`, but for directory markers.
@@ -140,8 +165,7 @@ impl Bucket {
                 let (mut token, mut tokens) = (None, HashSet::new());
                 loop {
                     let Page { entries, next } =
-                        s3::list::page(&bucket, client, prefix, token.as_deref(), usize::MAX)
-                            .await?;
+                        bucket.page(client, prefix, token.as_deref()).await?;
                     let objects =
                         entries.iter().filter(|(key, size)| !key.ends_with('/') || *size > 0);
                     objects.for_each(|(key, size)| keys.push(key, Some(*size)));

@@ -1,4 +1,4 @@
-//! Removes what objload wrote, and nothing else.
+//! Removes what objload wrote, and nothing else; only `wipe` takes more.
 
 use std::{
     ops::ControlFlow,
@@ -12,13 +12,17 @@ use objload_core::{
 };
 
 use crate::{
-    Bucket, Error, Keys, Location, names,
+    Bucket, Dataset, Error, Keys, Location,
+    load::lock,
+    names,
     s3::list::{OpenUpload, open_uploads},
 };
 
 const CONCURRENCY: usize = 32;
 /// A write that was cut off after its last byte may still be committed. So look again, this much later.
 const SETTLE: Duration = Duration::from_millis(500);
+/// The keys in one request, where the store deletes in batches.
+pub(crate) const BATCH: usize = 10_000;
 const MAX_PASSES: usize = 10;
 
 /// What a cleanup did.
@@ -51,6 +55,31 @@ impl Bucket {
     }
 }
 
+impl Dataset {
+    /// Whether [`Dataset::wipe`] destroys the bucket itself.
+    pub fn wipe_destroys(&self) -> bool {
+        self.access.ais.provider() == "ais"
+            && self.location.ais_namespace.as_ref().is_some_and(|it| !it.starts_with('@'))
+    }
+
+    /// aisloader's cleanup, whoever wrote the objects. A bucket of AIStore's own is destroyed. From
+    /// any other, the dataset's keys and a [`Loader`](crate::Loader)'s writes go, `batch` at a time.
+    pub async fn wipe(
+        &self,
+        batch: usize,
+        network: &Network,
+        control: &Control,
+    ) -> Result<(), Error> {
+        let bucket = self.bucket(network)?;
+        if self.wipe_destroys() {
+            return with_client(network, control, async move |client| bucket.destroy(client).await)
+                .await?;
+        }
+        let keys = self.keys.iter().chain(lock(&self.loader_wrote).iter()).collect();
+        delete(&bucket, keys, batch, network, control).await.map(drop)
+    }
+}
+
 /// Removes what `share` of a run wrote under `prefix`.
 pub(crate) async fn sweep(
     bucket: &Arc<Bucket>,
@@ -67,6 +96,9 @@ pub(crate) async fn sweep(
     for pass in 0..MAX_PASSES {
         let (asked, under) = (bucket.clone(), prefix.to_owned());
         let uploads = with_client(network, control, async move |client| {
+            if asked.location.is_ais() {
+                return Vec::new();
+            }
             // MinIO matches only a whole key or none. Stores without multipart refuse both.
             let under = open_uploads(&asked, client, &under).await.unwrap_or_default();
             [under, open_uploads(&asked, client, "").await.unwrap_or_default()].concat()
@@ -77,6 +109,7 @@ pub(crate) async fn sweep(
         let deleted = delete(
             bucket,
             listed.iter().filter(|(key, _)| is_ours(key)).collect(),
+            BATCH,
             network,
             control,
         )
@@ -106,10 +139,19 @@ pub(crate) async fn abort(
 pub(crate) async fn delete(
     bucket: &Arc<Bucket>,
     keys: Keys,
+    batch: usize,
     network: &Network,
     control: &Control,
 ) -> Result<u64, Error> {
-    remove(bucket, keys.len(), move |bucket, index| bucket.url(keys.get(index).0), network, control)
+    let count = keys.len();
+    if bucket.location.is_ais() {
+        let (bucket, told) = (bucket.clone(), control.clone());
+        let delete = async move |client: &mut Client| {
+            bucket.delete_in_batches(client, &keys, batch, &told).await
+        };
+        return with_client(network, control, delete).await?.map(|()| count as u64);
+    }
+    remove(bucket, count, move |bucket, index| bucket.url(keys.get(index).0), network, control)
         .await
 }
 

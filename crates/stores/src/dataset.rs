@@ -1,9 +1,11 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use objload_core::{Control, Network, Progress, Selection, Url};
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Addressing, Bucket, Error, Keys, Location, Mix, access::Root, names};
+use crate::{
+    Access, Addressing, Bucket, Error, Keys, Loader, Location, Mix, access::Root, ais, names,
+};
 
 /// The objects of one bucket that a load is about, and what is done with them. Once prepared it
 /// holds the credentials, so that it can be sent to the members of a fleet.
@@ -11,6 +13,11 @@ use crate::{Access, Addressing, Bucket, Error, Keys, Location, Mix, access::Root
 pub struct Dataset {
     /// The operations.
     pub mix: Mix,
+    /// Load as aisloader does.
+    pub loader: Option<Loader>,
+    /// What the loader began to write, if a wipe will need the names.
+    #[serde(skip)]
+    pub(crate) loader_wrote: Arc<Mutex<Keys>>,
     pub(crate) location: Location,
     pub(crate) access: Access,
     /// What is listed. There are none if the user named the keys.
@@ -55,9 +62,12 @@ impl Dataset {
                 "{location} and {other} are in different buckets; a run takes one"
             )));
         }
-        let root = access.root(&location.bucket)?;
+        access.check(&location)?;
+        let root = access.root(&location)?;
         Ok(Self {
             mix: Mix::default(),
+            loader: None,
+            loader_wrote: Arc::default(),
             location,
             access,
             prefixes: Vec::new(),
@@ -73,11 +83,16 @@ impl Dataset {
         if self.prepared {
             return Ok(());
         }
+        if self.loader.as_ref().is_some_and(|loader| loader.get_config) {
+            self.prepared = true;
+            return ais::complete(&mut self.access);
+        }
         let bucket = Bucket::open(&self.location, &self.access, network, control).await?;
-        if self.mix.reads() && !self.prefixes.is_empty() {
+        let lists = self.loader.as_ref().map_or(self.mix.reads(), |loader| !loader.skip_list);
+        if lists && !self.prefixes.is_empty() {
             self.keys = bucket.list(self.prefixes.clone(), network, control).await?.into();
         }
-        if self.keys.is_empty() && !self.mix.writes() {
+        if self.keys.is_empty() && !self.mix.writes() && self.loader.is_none() {
             return Err(Error::Empty(self.location.to_string()));
         }
         (self.access, self.root, self.prepared) =
@@ -97,7 +112,7 @@ impl Dataset {
 
     /// The URL of the key at `index`.
     pub fn url(&self, index: usize) -> Url {
-        self.root.url(self.keys.get(index).0, &[])
+        self.root.url(self.keys.get(index).0, &self.access.ais.read_query())
     }
 
     /// A key as it stands in a URL.
@@ -123,7 +138,7 @@ impl Dataset {
         let mut dataset = self.clone();
         dataset.access.endpoint = Some(self.access.endpoint()?.with_authority(entry)?);
         dataset.access.addressing = Some(Addressing::Path);
-        dataset.root = dataset.access.root(&self.location.bucket)?;
+        dataset.root = dataset.access.root(&self.location)?;
         Ok(dataset)
     }
 
@@ -131,13 +146,25 @@ impl Dataset {
     pub fn describe(&self, selection: &Selection) -> Result<serde_json::Value, Error> {
         self.mix.check()?;
         selection.check()?;
-        let named = self.prefixes.is_empty();
+        let (named, ais, usual) = (self.prefixes.is_empty(), &self.access.ais, Mix::default());
+        let parts = |mix: &Mix| (mix.multipart_threshold, mix.part_size, mix.part_concurrency);
         let fault = if !["GET", "HEAD"].contains(&selection.method.as_str()) {
             "on a bucket the method is GET or HEAD; see --put and --delete"
         } else if selection.method == "HEAD" && self.mix.verify {
             "--verify needs GET"
         } else if !self.mix.reads() && (selection.range.is_some() || selection.method != "GET") {
             "--range and --method are about reads, and this mix has none"
+        } else if ais.verify_checksum
+            && (selection.range.is_some()
+                || ais.etl.is_some()
+                || selection.method != "GET"
+                || !self.mix.reads())
+        {
+            "a checksum is of a whole object as it is stored, so it is checked only on such reads"
+        } else if ais.verify_checksum && self.mix.verify {
+            "--verify checks every byte already; leave out --verify-checksum"
+        } else if self.location.is_ais() && parts(&self.mix) != parts(&usual) {
+            "objects go to AIStore in one piece; leave out the options for parts"
         } else if named && selection.random_offset {
             "random ranges need the sizes from a listing; give a prefix as the target"
         } else if self.run_prefix().is_some() && selection.epochs.is_some() && !self.mix.reads() {
@@ -163,6 +190,8 @@ impl Dataset {
                 "region": self.access.region,
                 "selection": selection,
                 "mix": self.mix,
+                "ais": self.location.is_ais().then_some(ais),
+                "loader": self.loader,
                 "written_to": self.written_to().map(|it| it.to_string()),
             }));
         };
@@ -173,8 +202,9 @@ impl Dataset {
         self.run_prefix().filter(|_| self.mix.writes()).map(|prefix| self.location.with_key(prefix))
     }
 
-    /// Where writes go, unless it is to the named keys.
+    /// Where writes go, unless it is to the named keys or a loader's.
     pub(crate) fn run_prefix(&self) -> Option<&str> {
-        (!self.prefixes.is_empty() || self.mix.put < 100.0).then_some(&self.run_prefix)
+        let fresh = !self.prefixes.is_empty() || self.mix.put < 100.0;
+        (fresh && self.loader.is_none()).then_some(&self.run_prefix)
     }
 }

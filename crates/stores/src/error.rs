@@ -21,6 +21,9 @@ pub enum Error {
     /// The store answered with something that makes no sense.
     #[error("{0}")]
     BadReply(String),
+    /// AIStore has no such bucket.
+    #[error("there is no bucket {0}; check both, or use --create-bucket")]
+    NoBucket(String),
     /// There is no object to read.
     #[error("{0} holds no object; check the prefix, or fill it first with --put 100 -n 1000")]
     Empty(String),

@@ -1,4 +1,4 @@
-//! Buckets for objload: addressing, credentials, listing, mixed workloads and cleanup.
+//! S3 and AIStore buckets for objload: addressing, credentials, listing, mixed workloads and cleanup.
 //!
 //! ```no_run
 //! use objload_core::{Control, Plan, Selection};
@@ -14,12 +14,15 @@
 //! ```
 
 mod access;
+mod ais;
+mod archive;
 mod bucket;
 mod cleanup;
 mod dataset;
 mod error;
 mod keys;
 mod load;
+mod loader;
 mod location;
 mod mix;
 mod names;
@@ -28,10 +31,12 @@ mod s3;
 mod verify;
 
 pub use access::{Access, Addressing};
+pub use ais::{AisOptions, Checksum, Etl};
 pub use bucket::Bucket;
 pub use cleanup::Cleaned;
 pub use dataset::Dataset;
 pub use error::Error;
 pub use keys::Keys;
+pub use loader::{Loader, LoaderId};
 pub use location::Location;
 pub use mix::Mix;

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-/// `s3://bucket/key`. The key, or prefix, is taken as written: nothing in it is decoded.
+/// `s3://bucket/key` or `ais://[@uuid#namespace/]bucket/key`. The key, or prefix, is taken as
+/// written: nothing in it is decoded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Location {
@@ -12,12 +13,19 @@ pub struct Location {
     pub bucket: String,
     /// A key, or a prefix of keys.
     pub key: String,
+    /// `None` on S3, and empty for AIStore's global namespace.
+    pub(crate) ais_namespace: Option<String>,
 }
 
 impl Location {
     /// Whether `text` is meant as a location, and not as a URL.
     pub fn is_meant_by(text: &str) -> bool {
-        text.starts_with("s3://")
+        text.starts_with("s3://") || text.starts_with("ais://")
+    }
+
+    /// Whether it is reached through AIStore's own API.
+    pub fn is_ais(&self) -> bool {
+        self.ais_namespace.is_some()
     }
 
     pub(crate) fn with_key(&self, key: &str) -> Self {
@@ -29,9 +37,15 @@ impl FromStr for Location {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let rest = text
-            .strip_prefix("s3://")
-            .ok_or_else(|| Error::invalid("expected s3://bucket/prefix"))?;
+        let (ais_namespace, rest) = match text.split_once("://") {
+            Some(("s3", rest)) => (None, rest),
+            Some(("ais", rest)) if rest.starts_with(['@', '#']) => {
+                let (namespace, rest) = rest.split_once('/').unwrap_or((rest, ""));
+                (Some(namespace.to_owned()), rest)
+            }
+            Some(("ais", rest)) => (Some(String::new()), rest),
+            _ => return Err(Error::invalid("expected s3://bucket/prefix or ais://bucket/prefix")),
+        };
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
         if bucket.is_empty()
             || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
@@ -43,12 +57,17 @@ impl FromStr for Location {
         if key.len() > 1024 {
             return Err(Error::invalid("a key may be 1,024 bytes long at most"));
         }
-        Ok(Self { bucket: bucket.into(), key: key.into() })
+        Ok(Self { bucket: bucket.into(), key: key.into(), ais_namespace })
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "s3://{}/{}", self.bucket, self.key)
+        match self.ais_namespace.as_deref() {
+            None => write!(f, "s3://"),
+            Some("") => write!(f, "ais://"),
+            Some(namespace) => write!(f, "ais://{namespace}/"),
+        }?;
+        write!(f, "{}/{}", self.bucket, self.key)
     }
 }

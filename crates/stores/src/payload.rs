@@ -66,6 +66,12 @@ impl Content {
         (&POOL[place as usize..(place + count) as usize], Some(place))
     }
 
+    /// The same, to be sent.
+    pub(crate) fn piece(&self, offset: u64, most: u64) -> Piece<'_> {
+        let (bytes, place) = self.at(offset, most);
+        Piece { bytes, file: POOL_FILE.as_ref().map(AsFd::as_fd).zip(place) }
+    }
+
     /// Where `sample` would belong, in the lap that holds `near`, if it is objload's content at all.
     pub(crate) fn locate(&self, sample: &[u8], near: u64) -> Option<u64> {
         let place = memchr::memmem::find(&POOL, sample)? as u64;
@@ -90,8 +96,7 @@ impl Upload for Payload<'_> {
     }
 
     fn piece(&self, offset: u64) -> Piece<'_> {
-        let (bytes, place) = self.content.at(self.offset + offset, self.length - offset);
-        Piece { bytes, file: POOL_FILE.as_ref().map(AsFd::as_fd).zip(place) }
+        self.content.piece(self.offset + offset, self.length - offset)
     }
 }
 

@@ -4,6 +4,7 @@ mod script;
 
 use std::{
     ffi::OsStr,
+    net::UdpSocket,
     ops::Deref,
     process::{Child, Command, Output, Stdio},
 };
@@ -127,10 +128,42 @@ pub fn interrupt(child: &Child) {
     .unwrap();
 }
 
+/// A StatsD collector.
+pub struct Collector(pub UdpSocket);
+
+impl Collector {
+    pub fn new() -> Self {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        socket.set_nonblocking(true).unwrap();
+        Self(socket)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.0.local_addr().unwrap().port()
+    }
+
+    /// The names and values that have come.
+    pub fn metrics(&self) -> Vec<(String, f64)> {
+        let (mut buffer, mut text) = ([0; 1500], String::new());
+        while let Ok(length) = self.0.recv(&mut buffer) {
+            text.extend([str::from_utf8(&buffer[..length]).unwrap(), "\n"]);
+        }
+        let metric = |line: &str| {
+            let (name, rest) = line.split_once(':').unwrap();
+            (name.to_owned(), rest.split_once('|').unwrap().0.parse().unwrap())
+        };
+        text.lines().filter(|line| !line.is_empty()).map(metric).collect()
+    }
+}
+
+pub fn sum_of(metrics: &[(String, f64)], ending: &str) -> f64 {
+    metrics.iter().filter(|(name, _)| name.ends_with(ending)).map(|(_, value)| value).sum()
+}
+
 /// The simulator, with its URLs in a file.
 pub struct Sim {
     cluster: Cluster,
-    _runtime: Runtime,
+    runtime: Runtime,
     pub site: Site,
     /// `--urls FILE`.
     pub urls: String,
@@ -143,7 +176,18 @@ impl Sim {
         configure(&mut config);
         let cluster = runtime.block_on(Cluster::start(config)).unwrap();
         let urls = format!("--urls {}", site.write("urls.txt", cluster.urls().join("\n")));
-        Self { cluster, _runtime: runtime, site, urls }
+        Self { cluster, runtime, site, urls }
+    }
+
+    /// `--endpoint URL`.
+    pub fn endpoint(&self) -> String {
+        format!("--endpoint http://{}", self.addresses()[0])
+    }
+
+    /// The bodies of the management requests whose line or body holds `text`.
+    pub fn asked(&self, text: &str) -> Vec<Value> {
+        let log = self.runtime.block_on(self.management_log()).into_iter();
+        log.filter(|(line, body)| format!("{line} {body}").contains(text)).map(|it| it.1).collect()
     }
 }
 

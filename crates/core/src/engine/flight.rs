@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::tally::{Credit, Tally};
-use crate::{Failure, Request, report::Stats};
+use crate::{Failure, Phases, Request, report::Stats};
 
 /// How a request ended. It has been counted already.
 #[derive(Debug, Default, Clone)]
@@ -59,6 +59,14 @@ pub(super) struct Flight<'a> {
     /// When bytes last moved.
     pub now: Instant,
     pub outcome: Outcome,
+    trace: Option<Box<Trace>>,
+}
+
+#[derive(Default)]
+struct Trace {
+    hops: [Phases; 2],
+    /// When this hop's head was written, and when the last of its request was.
+    written: Option<(Instant, Instant)>,
 }
 
 impl<'a> Flight<'a> {
@@ -83,6 +91,7 @@ impl<'a> Flight<'a> {
             first_byte: None,
             now,
             outcome: Outcome::default(),
+            trace: request.trace.then(Box::default),
         }
     }
 
@@ -131,8 +140,30 @@ impl<'a> Flight<'a> {
         (self.first_byte, self.sent_at, self.outcome) = (None, self.now, Outcome::default());
     }
 
+    pub(super) fn note_write(&mut self) {
+        if let Some(Trace { written, .. }) = self.trace.as_deref_mut() {
+            let now = Instant::now();
+            *written = Some((written.map_or(now, |(head, _)| head), now));
+        }
+    }
+
+    fn trace_hop(&mut self) {
+        if let Some(Trace { hops, written }) = self.trace.as_deref_mut()
+            && let (Some((head, body)), Some(first_byte)) = (written.take(), self.first_byte)
+        {
+            hops[usize::from(self.redirected)].add(&Phases {
+                connect: self.sent_at - self.hop_started,
+                head: head - self.sent_at,
+                upload: body - head,
+                wait: first_byte - body,
+                download: self.now - first_byte,
+            });
+        }
+    }
+
     /// Ends a hop that was answered with a redirect.
     pub(super) fn redirect(&mut self) {
+        self.trace_hop();
         self.charge(|stats| {
             stats.redirects += 1;
             stats.latency_ms.redirect.record(self.now - self.hop_started);
@@ -152,7 +183,13 @@ impl<'a> Flight<'a> {
         (outcome.wait, outcome.transfer) = (first_byte - self.sent_at, now - first_byte);
         let busy = tally.opened.map_or(Duration::ZERO, |opened| now - self.sent_at.max(opened));
         match &result {
-            Ok(true) => tally.succeed(account, latency),
+            Ok(true) => {
+                tally.succeed(account, latency);
+                self.trace_hop();
+                if let Some(trace) = &self.trace {
+                    tally.accounts[account].live.add_trace(&trace.hops);
+                }
+            }
             Ok(false) => {}
             Err(failure) => {
                 let mut failure = failure.clone();

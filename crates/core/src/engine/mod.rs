@@ -18,5 +18,5 @@ mod watch;
 pub use client::Client;
 pub use flight::Outcome;
 pub use link::Link;
-pub use progress::{Control, Live, Progress};
+pub use progress::{Control, Live, Phases, Progress};
 pub use run::{run, with_client};

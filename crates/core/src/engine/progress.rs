@@ -88,6 +88,34 @@ pub struct Live {
     pub latency_range: Option<(Duration, Duration)>,
     /// How many of them took up to each of [`Live::BOUNDS_S`], and more than the one before.
     pub latency_counts: [u64; 16],
+    /// The summed phases of those that were traced: of the first hop, and of the hops after it.
+    pub trace: Option<Box<[Phases; 2]>>,
+}
+
+/// The parts of a hop, one after the other.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Phases {
+    /// Until there was a connection.
+    pub connect: Duration,
+    /// Until the request's head was written.
+    pub head: Duration,
+    /// Until its body was.
+    pub upload: Duration,
+    /// Until the first byte of the reply.
+    pub wait: Duration,
+    /// Until the last.
+    pub download: Duration,
+}
+
+impl Phases {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.connect += other.connect;
+        self.head += other.head;
+        self.upload += other.upload;
+        self.wait += other.wait;
+        self.download += other.download;
+    }
 }
 
 impl Live {
@@ -127,11 +155,16 @@ impl Live {
         self.bytes_withdrawn += other.bytes_withdrawn;
         self.pending += other.pending;
         self.latency_sum += other.latency_sum;
+        other.trace.iter().for_each(|hops| self.add_trace(hops));
         other.latency_range.into_iter().for_each(|(min, max)| self.widen(min, max));
         self.latency_counts
             .iter_mut()
             .zip(other.latency_counts)
             .for_each(|(sum, count)| *sum += count);
+    }
+
+    pub(super) fn add_trace(&mut self, hops: &[Phases; 2]) {
+        self.trace.get_or_insert_default().iter_mut().zip(hops).for_each(|(sum, hop)| sum.add(hop));
     }
 
     /// The bytes that still count.

@@ -81,6 +81,7 @@ impl Exchange<'_> {
                 }
             };
             sending.written += count;
+            flight.note_write();
             flight.outcome.sent_bytes = sending.written;
             if sending.is_whole() && !self.connection.stream.holds_output() {
                 return Ok(sending);

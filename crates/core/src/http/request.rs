@@ -31,6 +31,8 @@ pub struct Request<'a> {
     pub follow: bool,
     /// Whether the bodies are object data. If not, they count as overhead.
     pub payload: bool,
+    /// Whether its phases are timed, for [`Live::trace`](crate::Live::trace).
+    pub trace: bool,
     /// The whole head, to send in place of one that follows from the fields above.
     pub verbatim: Option<&'a [u8]>,
 }
@@ -50,6 +52,7 @@ impl<'a> Request<'a> {
             dialect: None,
             follow: true,
             payload: true,
+            trace: false,
             verbatim: None,
         }
     }

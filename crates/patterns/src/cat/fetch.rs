@@ -255,7 +255,9 @@ impl Sink for Attempt<'_> {
     fn head(&mut self, head: &Head) -> Result<Take, Failure> {
         let (mut state, range) = (self.fetch.state(), head.content_range());
         let strong_tag = head.header("etag").filter(|tag| !tag.starts_with("W/"));
-        let version = strong_tag.or(head.header("last-modified")).map(String::from);
+        let others = ["ais-checksum-value", "last-modified", "ais-version"];
+        let other = || others.iter().find_map(|name| head.header(name).filter(|it| !it.is_empty()));
+        let version = strong_tag.or_else(other).map(String::from);
         let seen = Identity {
             size: range.map_or(head.content_length(), |range| range.total),
             version,

@@ -1,6 +1,7 @@
 //! A mix of operations on a bucket, as a workload.
 
 mod multipart;
+mod write;
 mod written;
 
 use std::{
@@ -14,20 +15,22 @@ use std::{
 
 use objload_core::{
     ByteRange, Client, Control, Discard, FailureKind, Pick, Picker, Placement, Plan, Report,
-    Selection, Share, Turn, Url, Workload, run, seeded,
+    Request, Selection, Share, Turn, Url, Workload, run, seeded,
 };
 use rand::{Rng, RngExt};
 
 use crate::{
-    Bucket, Dataset, Error, cleanup, names,
-    payload::{self, Content, Payload},
+    Bucket, Dataset, Error,
+    ais::{self, ChecksumCheck},
+    cleanup, payload,
     s3::list::OpenUpload,
     verify::Verify,
 };
-use written::{Object, Written};
+use written::Written;
 
 /// How many objects with wrong data are named.
 const MAX_NAMED: usize = 10;
+const UNCHECKED: &str = "reads_without_checksum";
 const BEGUN: u8 = 1;
 const CONFIRMED: u8 = 2;
 
@@ -43,7 +46,10 @@ impl Dataset {
         control: &Control,
     ) -> Result<Report, Error> {
         let described = self.describe(selection)?;
-        if selection.epochs.is_some() && self.keys.is_empty() {
+        let reads_config = self.loader.as_ref().is_some_and(|loader| loader.get_config);
+        if self.keys.is_empty()
+            && (selection.epochs.is_some() || !self.mix.writes() && !reads_config)
+        {
             return Err(Error::Empty(self.location.to_string()));
         }
         let (writes, verify) = (self.mix.writes(), self.mix.verify);
@@ -57,7 +63,11 @@ impl Dataset {
                 .mix
                 .total_size
                 .map(|total| room_for(plan.share, total, self.mix.size.1).into()),
-            named_written: (0..if self.run_prefix().is_none() { self.keys.len() } else { 0 })
+            named_written: (0..if self.run_prefix().is_none() && writes {
+                self.keys.len()
+            } else {
+                0
+            })
                 .map(|_| 0.into())
                 .collect(),
             dataset: self.clone(),
@@ -66,6 +76,10 @@ impl Dataset {
             placement,
             written: Written::default(),
             open_uploads: Mutex::default(),
+            loader_begun: Mutex::default(),
+            config: reads_config
+                .then(|| ais::api(&self.access, "daemon?what=config"))
+                .transpose()?,
             wrong: Mutex::default(),
         });
         let mut report = run(plan, load.clone(), control).await?;
@@ -77,6 +91,9 @@ impl Dataset {
                 .entry(FailureKind::WrongData.name().into())
                 .or_insert(detail.clone());
             report.notes.push(detail);
+        }
+        if report.counters.contains_key(UNCHECKED) {
+            report.notes.push("some objects came without a checksum, and were not checked".into());
         }
         let doubtful = self
             .keys
@@ -124,19 +141,27 @@ struct Load {
     named_written: Vec<AtomicU8>,
     open_uploads: Mutex<BTreeSet<OpenUpload>>,
     wrong: Mutex<BTreeSet<String>>,
+    /// The writes that a loader has begun, and their bytes.
+    loader_begun: Mutex<(u64, u64)>,
+    /// What is read in place of objects.
+    config: Option<Url>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Workload for Load {
     async fn perform(&self, turn: Turn, client: &mut Client) -> ControlFlow<()> {
+        if let Some(url) = &self.config {
+            client.call(&self.request("getconfig", "GET", url), &mut Discard).await;
+            return Continue(());
+        }
         let (mix, rng) = (&self.dataset.mix, &mut seeded(!self.seed, turn.number));
         let draw = rng.random_range(0.0..100.0);
         if (mix.put..mix.put + mix.delete).contains(&draw) {
             if let Some(object) = self.written.take(rng) {
-                let url = self.bucket.url(&object.key);
+                let url = self.bucket.root.url(&object.key, &[]);
                 client.call(&self.bucket.request("delete", "DELETE", &url), &mut Discard).await;
                 return Continue(());
             }
@@ -155,7 +180,7 @@ impl Workload for Load {
             }
         }
         // Also the turn of a read or a delete that has no object yet.
-        self.write(turn, rng.random_range(mix.size.0..=mix.size.1), client).await
+        self.write(turn, rng, client).await
     }
 
     fn turns(&self) -> Option<u64> {
@@ -168,6 +193,12 @@ impl Workload for Load {
 }
 
 impl Load {
+    fn request<'a>(&'a self, operation: &'a str, method: &'a str, url: &'a Url) -> Request<'a> {
+        let mut request = self.bucket.request(operation, method, url);
+        request.trace = self.dataset.loader.as_ref().is_some_and(|loader| loader.trace);
+        request
+    }
+
     async fn read(
         &self,
         head: bool,
@@ -178,9 +209,9 @@ impl Load {
     ) {
         let url = self.bucket.url(key);
         let mut request = if head {
-            self.bucket.request("head", "HEAD", &url)
+            self.request("head", "HEAD", &url)
         } else {
-            self.bucket.request("get", "GET", &url)
+            self.request("get", "GET", &url)
         };
         request.epoch = pick.and_then(|pick| pick.epoch);
         request.via = pick.and_then(|pick| self.placement.worker(pick.index));
@@ -195,53 +226,24 @@ impl Load {
             }
             (range, _) => range,
         };
-        if head || !self.dataset.mix.verify {
-            client.call(&request, &mut Discard).await;
-        } else if let Some(failure) =
-            client.call(&request, &mut Verify::new(key, size)).await.failure
+        let outcome = if !head && self.dataset.mix.verify {
+            client.call(&request, &mut Verify::new(key, size)).await
+        } else if !head && self.dataset.access.ais.verify_checksum {
+            let mut check = Box::<ChecksumCheck>::default();
+            let outcome = client.call(&request, &mut *check).await;
+            if check.unchecked {
+                client.count(UNCHECKED, 1);
+            }
+            outcome
+        } else {
+            client.call(&request, &mut Discard).await
+        };
+        if let Some(failure) = outcome.failure
             && failure.kind == FailureKind::WrongData
             && lock(&self.wrong).len() < MAX_NAMED
         {
             lock(&self.wrong).insert(failure.detail);
         }
-    }
-
-    async fn write(&self, turn: Turn, size: u64, client: &mut Client) -> ControlFlow<()> {
-        let mix = &self.dataset.mix;
-        let reserve = |room: &AtomicU64| {
-            room.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).is_ok()
-        };
-        if !self.room.as_ref().is_none_or(reserve) {
-            return Break(());
-        }
-        let (key, pick) = match self.dataset.run_prefix() {
-            Some(prefix) => (names::key(prefix, turn.number, size), None),
-            None => {
-                let Some(pick) = self.picker.next(turn) else { return Break(()) };
-                self.named_written[pick.index].fetch_max(BEGUN, Relaxed);
-                (self.dataset.keys.get(pick.index).0.to_owned(), Some(pick))
-            }
-        };
-        let confirmed = if size > mix.multipart_threshold {
-            Box::pin(self.write_in_parts(&key, size, client)).await
-        } else {
-            let (url, content) = (self.bucket.url(&key), Content::of(&key));
-            let (mut request, payload) = (
-                self.bucket.request("put", "PUT", &url),
-                Payload { content: &content, offset: 0, length: size },
-            );
-            request.body = Some(&payload);
-            request.epoch = pick.and_then(|pick| pick.epoch);
-            client.call(&request, &mut Discard).await.failure.is_none()
-        };
-        match pick {
-            Some(pick) if confirmed => self.named_written[pick.index].store(CONFIRMED, Relaxed),
-            None if confirmed && mix.put < 100.0 => {
-                self.written.add(Object { key, size }, turn.number)
-            }
-            _ => {}
-        }
-        Continue(())
     }
 
     /// Aborts open uploads; with `cleanup`, also removes what was written and says how much.
@@ -267,6 +269,7 @@ impl Load {
                 cleanup::delete(
                     &self.bucket,
                     written.map(|(key, _)| key).collect(),
+                    cleanup::BATCH,
                     &plan.network,
                     control,
                 )

@@ -1,0 +1,185 @@
+//! Enough of AIStore's own API. The first worker is the gateway, and the others are its targets.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use http_body_util::{BodyExt, Limited};
+use hyper::{
+    Method, StatusCode,
+    header::{AUTHORIZATION, HeaderName, LOCATION},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    BUCKET,
+    s3::{self, decode, parameter},
+    worker::{Reply, Request, State, Worker, text, with_header},
+};
+
+const CHECKSUM_HEADERS: [&str; 2] = ["ais-checksum-type", "ais-checksum-value"];
+const MAX_LOGGED: usize = 10_000;
+
+/// What the cluster knows beside its objects. A remote bucket is called `PROVIDER/NAME` here.
+pub(crate) struct Metadata {
+    properties: BTreeMap<String, Value>,
+    checksums: BTreeMap<(String, String), [Option<String>; 2]>,
+    /// Deletions by their number. Each is done only when its status is asked for the second time.
+    jobs: Vec<(String, Vec<String>, bool)>,
+    pub log: Vec<(String, Value)>,
+}
+
+impl Default for Metadata {
+    fn default() -> Self {
+        let properties =
+            [BUCKET, "aws/remote"].map(|name| (name.into(), usual_properties())).into();
+        Self { properties, checksums: BTreeMap::new(), jobs: Vec::new(), log: Vec::new() }
+    }
+}
+
+fn usual_properties() -> Value {
+    json!({ "checksum": { "type": "xxhash2" }, "mirror": { "enabled": false }, "ec": { "enabled": false } })
+}
+
+pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
+    let (state, path) = (worker.state.clone(), decode(request.uri().path()));
+    let given = request
+        .headers()
+        .get(AUTHORIZATION)
+        .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
+    if state.config.token.as_deref().is_some_and(|token| Some(token) != given) {
+        return error(StatusCode::UNAUTHORIZED, "invalid token");
+    }
+    let mut parts = path.splitn(5, '/').skip(2);
+    let [kind, name, key] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    let bucket = match parameter(&request, "provider").as_str() {
+        "ais" | "" => name.to_owned(),
+        provider => format!("{provider}/{name}"),
+    };
+    match kind {
+        "objects" => object(worker, request, bucket, key).await,
+        _ => manage(&state, request, kind, bucket).await,
+    }
+}
+
+async fn object(worker: Arc<Worker>, request: Request, bucket: String, key: &str) -> Reply {
+    let (state, method) = (worker.state.clone(), request.method().clone());
+    if !state.ais.lock().await.properties.contains_key(&bucket) {
+        return error(StatusCode::NOT_FOUND, "the bucket does not exist");
+    }
+    let (target, redirected) = (state.target(key), !parameter(&request, "pid").is_empty());
+    if worker.index == 0 && !redirected {
+        let status = match method {
+            Method::GET => StatusCode::MOVED_PERMANENTLY,
+            _ => StatusCode::TEMPORARY_REDIRECT,
+        };
+        let location = format!("http://{}{}&pid=p0&utm=1", state.addresses[target], request.uri());
+        return with_header(text(status, ""), LOCATION, location);
+    }
+    if !redirected && [Method::PUT, Method::DELETE].contains(&method) {
+        return error(StatusCode::BAD_REQUEST, "expected to be redirected");
+    }
+    if worker.index != target {
+        return error(StatusCode::NOT_FOUND, "the object does not exist");
+    }
+    let sent =
+        CHECKSUM_HEADERS.map(|name| Some(request.headers().get(name)?.to_str().ok()?.to_owned()));
+    let mut reply = s3::object(worker, request, &bucket, key, error).await;
+    let (name, checksums) = ((bucket, key.to_owned()), &mut state.ais.lock().await.checksums);
+    match method {
+        _ if !reply.status().is_success() => {}
+        Method::PUT => drop(checksums.insert(name, sent)),
+        Method::DELETE => drop(checksums.remove(&name)),
+        _ => {
+            for (header, value) in CHECKSUM_HEADERS
+                .into_iter()
+                .zip(checksums.get(&name).into_iter().flatten().flatten())
+            {
+                reply = with_header(reply, HeaderName::from_static(header), value.clone());
+            }
+        }
+    }
+    reply
+}
+
+async fn manage(state: &State, request: Request, kind: &str, bucket: String) -> Reply {
+    let (method, what) = (request.method().clone(), parameter(&request, "what"));
+    let line = format!("{method} {}", request.uri());
+    let body = Limited::new(request.into_body(), 64 << 20).collect().await.map(|it| it.to_bytes());
+    let message: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+    let (value, mut metadata) = (&message["value"], state.ais.lock().await);
+    if metadata.log.len() < MAX_LOGGED {
+        metadata.log.push((line, message.clone()));
+    }
+    let (exists, ok) =
+        (metadata.properties.contains_key(&bucket), |body: String| text(StatusCode::OK, body));
+    match (kind, method, message["action"].as_str().unwrap_or(&what)) {
+        ("daemon", Method::GET, "config") => {
+            ok(json!({ "proxy": { "non_electable": false } }).to_string())
+        }
+        ("etl", Method::PUT | Method::POST, _) => ok("etl-job".into()),
+        ("cluster", Method::GET, "status") => {
+            let number = message["id"].as_str().and_then(|id| id.parse::<usize>().ok());
+            let Some((bucket, keys, asked)) = number.and_then(|it| metadata.jobs.get_mut(it))
+            else {
+                return error(StatusCode::NOT_FOUND, "no such job");
+            };
+            let ended = std::mem::replace(asked, true);
+            for key in if ended { std::mem::take(keys) } else { Vec::new() } {
+                state.stored.lock().await.set((bucket.clone(), key), None);
+            }
+            ok(json!({ "end_time": u8::from(ended), "err": "", "aborted": false }).to_string())
+        }
+        ("buckets", Method::POST, "create-bck") if exists => {
+            error(StatusCode::CONFLICT, "the bucket already exists")
+        }
+        ("buckets", Method::POST, "create-bck") => {
+            metadata.properties.insert(bucket, usual_properties());
+            ok(String::new())
+        }
+        ("buckets", ..) if !exists => error(StatusCode::NOT_FOUND, "the bucket does not exist"),
+        ("buckets", Method::HEAD, _) => {
+            let properties = metadata.properties[&bucket].to_string();
+            with_header(ok(String::new()), HeaderName::from_static("ais-bucket-props"), properties)
+        }
+        ("buckets", Method::PATCH, "set-bprops") => {
+            let changes = value.as_object().into_iter().flatten();
+            let properties = metadata.properties.entry(bucket).or_default();
+            changes.for_each(|(name, value)| properties[name] = value.clone());
+            ok("props-job".into())
+        }
+        ("buckets", Method::GET, "list") => list(state, &bucket, value).await,
+        ("buckets", Method::DELETE, "delete-listrange") => {
+            let keys = serde_json::from_value(value["objnames"].clone()).unwrap_or_default();
+            metadata.jobs.push((bucket, keys, false));
+            ok((metadata.jobs.len() - 1).to_string())
+        }
+        ("buckets", Method::DELETE, "destroy-bck") => {
+            metadata.properties.remove(&bucket);
+            let mut stored = state.stored.lock().await;
+            let names: Vec<_> =
+                stored.objects.keys().filter(|(it, _)| *it == bucket).cloned().collect();
+            names.into_iter().for_each(|name| stored.set(name, None));
+            ok(String::new())
+        }
+        _ => error(StatusCode::BAD_REQUEST, "invalid action"),
+    }
+}
+
+async fn list(state: &State, bucket: &str, request: &Value) -> Reply {
+    let [prefix, uuid, after] = ["prefix", "uuid", "continuation_token"]
+        .map(|name| request[name].as_str().unwrap_or_default());
+    if uuid.is_empty() != after.is_empty() {
+        return error(StatusCode::BAD_REQUEST, "a later page needs both the uuid and the token");
+    }
+    let (page, next) = s3::page(state, bucket, prefix, after, usize::MAX).await;
+    let entry = |(size, name): &(u64, String)| match size {
+        0 => json!({ "name": name, "flags": 64 }),
+        _ => json!({ "name": name, "flags": 64, "size": size.to_string() }),
+    };
+    let entries = (!page.is_empty()).then(|| page.iter().map(entry).collect::<Vec<_>>());
+    let listing = json!({ "uuid": "listing", "continuation_token": next.unwrap_or_default(), "entries": entries });
+    text(StatusCode::OK, listing.to_string())
+}
+
+fn error(status: StatusCode, message: &str) -> Reply {
+    text(status, json!({ "message": message, "status": status.as_u16() }).to_string())
+}

@@ -1,0 +1,104 @@
+//! Transformations that the cluster runs, in pods of its Kubernetes, on what is read.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use objload_core::{Control, Network, with_client};
+use serde_json::{Value, json};
+use yaml_rust2::YamlLoader;
+
+use super::api;
+use crate::{Bucket, Error};
+
+/// A transformation, as the request that starts it.
+#[derive(Debug, Clone)]
+pub struct Etl(Value);
+
+impl Etl {
+    /// From a Kubernetes pod specification in YAML.
+    pub fn from_spec(spec: &str) -> Result<Self, Error> {
+        let spec = spec.trim_start_matches('\u{feff}');
+        let documents = YamlLoader::load_from_str(spec)
+            .map_err(|error| Error::invalid(format!("the ETL's specification: {error}")))?;
+        let metadata = documents.first().map(|pod| &pod["metadata"]);
+        let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let name =
+            metadata.and_then(|it| it["name"].as_str()).filter(is_name).ok_or_else(|| {
+                Error::invalid("an ETL's pod needs a metadata.name of letters, digits and dashes")
+            })?;
+        let annotation = |key: &str| metadata.and_then(|it| it["annotations"][key].as_str());
+        // Newer clusters renamed `id` and `timeout`. Each ignores the other's names.
+        let mut request = json!({
+            "id": name,
+            "name": name,
+            "communication": annotation("communication_type").unwrap_or("hpush://"),
+            "spec": BASE64_STANDARD.encode(spec),
+        });
+        if let Some(timeout) = annotation("wait_timeout") {
+            (request["timeout"], request["init_timeout"]) = (timeout.into(), timeout.into());
+        }
+        Ok(Self(request))
+    }
+
+    /// One of NVIDIA's sample images: `echo`, `md5` or `tar2tf`.
+    pub fn built_in(name: &str) -> Result<Self, Error> {
+        let name = name.trim_start_matches("transformer-");
+        let (port, command) = match name {
+            "echo" | "md5" => {
+                (8000, "uvicorn fastapi_server:fastapi_app --host 0.0.0.0 --port 8000")
+            }
+            "tar2tf" => (80, "./tar2tf -l 0.0.0.0 -p 80"),
+            _ => return Err(Error::invalid("the built-in ETLs are echo, md5 and tar2tf")),
+        };
+        // JSON is YAML too.
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {
+                "name": format!("transformer-{name}"),
+                "annotations": { "communication_type": "hpull://", "wait_timeout": "5m" },
+            },
+            "spec": { "containers": [{
+                "name": "server",
+                "image": format!("aistorage/transformer_{name}:latest"),
+                "command": command.split(' ').collect::<Vec<_>>(),
+                "ports": [{ "name": "default", "containerPort": port }],
+                "readinessProbe": { "httpGet": { "path": "/health", "port": "default" } },
+            }] },
+        });
+        Self::from_spec(&format!("{pod:#}"))
+    }
+
+    /// The value for [`AisOptions::etl`](crate::AisOptions::etl).
+    pub fn name(&self) -> &str {
+        self.0["name"].as_str().unwrap_or_default()
+    }
+
+    /// Starts it on the cluster of `bucket`.
+    pub async fn start(
+        &self,
+        bucket: Arc<Bucket>,
+        network: &Network,
+        control: &Control,
+    ) -> Result<(), Error> {
+        let (url, request) = (api(&bucket.access, "etl")?, self.0.clone());
+        with_client(network, control, async move |client| {
+            bucket.send_json(client, "PUT", &url, &request).await.map(drop)
+        })
+        .await?
+    }
+
+    /// Stops it.
+    pub async fn stop(
+        &self,
+        bucket: Arc<Bucket>,
+        network: &Network,
+        control: &Control,
+    ) -> Result<(), Error> {
+        let url = api(&bucket.access, &format!("etl/{}/stop", self.name()))?;
+        with_client(network, control, async move |client| {
+            bucket.manage(client, "POST", &url, None).await.map(drop)
+        })
+        .await?
+    }
+}
