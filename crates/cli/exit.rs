@@ -9,6 +9,7 @@ pub enum Status {
     Ran = 0,
     Failed = 1,
     Usage = 2,
+    Missed = 3,
     Interrupted = 130,
 }
 
@@ -58,6 +59,26 @@ pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
     if interrupted {
         return Ok(Status::Interrupted);
     }
+    if let Some(sweep) = &report.sweep {
+        sweep.steps.iter().try_for_each(|step| sound(&step.report))?;
+        sweep.stopped.as_ref().map_or(Ok(()), |cause| Err(Exit::failure(cause)))?;
+    }
+    sound(report)?;
+    got_through(report)
+}
+
+/// Fails with the requirements that `report` missed.
+pub fn requirements_met(report: &Report) -> Result<Status, Exit> {
+    let missed = report.requirements.iter().filter(|check| !check.met);
+    match Vec::from_iter(missed.map(|check| format!("{}: {}", check.require, check.message)))
+        .join("; ")
+    {
+        missed if missed.is_empty() => Ok(Status::Ran),
+        missed => Err(Exit { status: Status::Missed, message: format!("missed {missed}") }),
+    }
+}
+
+fn sound(report: &Report) -> Result<(), Exit> {
     if let Some((client, cause)) =
         report.clients.iter().find_map(|client| Some((&client.name, client.lost.as_ref()?)))
     {
@@ -71,6 +92,10 @@ pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
             "the cleanup failed; the report says why, and `objload cleanup` can try again",
         ));
     }
+    Ok(())
+}
+
+fn got_through(report: &Report) -> Result<Status, Exit> {
     // A rank may have been dealt nothing to do.
     let dealt_nothing =
         report.nodes.is_empty() && report.ending == objload_core::report::Ending::Finished;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use objload_core::{Control, Plan, Report};
-use objload_patterns::{Job, OwnerFile, OwnerMap};
+use objload_patterns::{Job, OwnerFile, OwnerMap, Sweep};
 use objload_stores::{Bucket, Mix};
 
 use crate::{
     args::{CleanupArgs, LoadArgs, OwnersArgs},
-    exit::{Exit, Status, verdict, warn},
+    exit::{Exit, Status, warn},
     output::{Output, print},
     session::Session,
     targets::{self, read_file},
@@ -16,6 +16,7 @@ use crate::{
 
 pub enum Pattern {
     Run,
+    Sweep(Sweep),
     Single { worker: String, owners: Option<PathBuf> },
     FanIn { entry: Option<String>, owners: Option<PathBuf> },
     Paired { owners: Option<PathBuf> },
@@ -47,9 +48,7 @@ pub async fn load(pattern: Pattern, args: LoadArgs) -> Result<Status, Exit> {
     let session = Session::with_metrics(args.quiet, &args.metrics, rank).await?;
     let result = run(pattern, job, owners, &args, &session.control).await;
     let interrupted = session.end().await;
-    let Some(report) = result? else { return Ok(Status::Ran) };
-    output.publish(&report)?;
-    verdict(&report, interrupted)
+    result?.map_or(Ok(Status::Ran), |report| output.end_run(report, interrupted))
 }
 
 /// `None` for a dry run.
@@ -71,10 +70,17 @@ async fn run(
     if let Some(owners) = &owners {
         job.source = owners.expand(job.source);
     }
+    if let Pattern::Sweep(sweep) = &pattern {
+        sweep.check(&job)?;
+    }
     if args.dry_run {
         let mut plan = job.describe()?;
         let (name, worker) = match pattern {
             Pattern::Run => ("run", None),
+            Pattern::Sweep(sweep) => {
+                plan["sweep"] = serde_json::json!(sweep);
+                ("run", None)
+            }
             Pattern::Single { worker, .. } => ("single", Some(worker)),
             Pattern::FanIn { entry, .. } => ("fan-in", entry),
             Pattern::Paired { .. } => ("paired", None),
@@ -89,9 +95,9 @@ async fn run(
         Some(file) => file.apply(&job, control).await,
         None => OwnerMap::probe(&job, false, control).await,
     };
-    let mut job = match pattern {
-        Pattern::Run => job,
-        Pattern::Single { worker, .. } => job.single(&owner_map().await?, &worker, control).await?,
+    let mut job = match &pattern {
+        Pattern::Run | Pattern::Sweep(_) => job,
+        Pattern::Single { worker, .. } => job.single(&owner_map().await?, worker, control).await?,
         Pattern::FanIn { entry, owners: Some(_) } => {
             job.owned(&owner_map().await?).fan_in(entry.as_deref())?
         }
@@ -103,9 +109,9 @@ async fn run(
     }
     let mut control = control.clone();
     control.start = args.fleet.start()?;
-    Ok(Some(match fleet {
-        Some(fleet) => fleet.run(&job, &control).await?,
-        None => job.run(&control).await?,
+    Ok(Some(match pattern {
+        Pattern::Sweep(sweep) => sweep.run(&job, fleet.as_ref(), &control).await?,
+        _ => job.run_on(fleet.as_ref(), &control).await?,
     }))
 }
 

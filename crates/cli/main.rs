@@ -7,6 +7,7 @@ mod exit;
 mod load;
 mod output;
 mod progress;
+mod saved;
 mod session;
 mod sim;
 mod targets;
@@ -46,11 +47,16 @@ async fn dispatch(words: Vec<OsString>) -> Result<Status, Exit> {
         Command::Paired { owners, load } => {
             load::load(Pattern::Paired { owners: owners.owners }, load).await
         }
+        Command::Sweep(args) => {
+            let (sweep, load) = args.split()?;
+            load::load(Pattern::Sweep(sweep), load).await
+        }
+        Command::Compare { old, new, json } => saved::compare(&old, &new, json),
         Command::Owners(args) => load::owners(args).await,
         Command::Cat(args) => cat::cat(args).await,
         Command::Cleanup(args) => load::cleanup(args).await,
-        Command::Report { file, output } => output::reopen(&[file], output),
-        Command::Merge { files, output } => output::reopen(&files, output),
+        Command::Report { file, output } => saved::reopen(&[file], output),
+        Command::Merge { files, output } => saved::reopen(&files, output),
         Command::Demo(args) => sim::demo(args).await,
         Command::Sim(args) => sim::serve(args).await,
         Command::Agent => {

@@ -7,10 +7,11 @@ use std::{
 };
 
 use objload_core::Report;
+use objload_report::{Requirement, conclude, html, text};
 
 use crate::{
     args::OutputArgs,
-    exit::{Exit, Status},
+    exit::{Exit, Status, requirements_met, verdict},
 };
 
 /// Writes to standard output. A reader that has gone is not an error.
@@ -42,6 +43,12 @@ impl Destination {
         })
     }
 
+    /// Writes `report` with its findings.
+    pub fn save(self, mut report: Report) -> Result<(), Exit> {
+        conclude(&mut report, &[]);
+        self.write(&(report.to_json() + "\n"))
+    }
+
     pub fn write(mut self, text: &str) -> Result<(), Exit> {
         self.remove = false;
         // A pipe or a device cannot be truncated, and need not be.
@@ -63,32 +70,42 @@ impl Drop for Destination {
 pub struct Output {
     json: bool,
     file: Option<Destination>,
+    page: Option<Destination>,
+    requirements: Vec<Requirement>,
 }
 
 impl Output {
     pub fn open(args: &OutputArgs, rank: u64) -> Result<Self, Exit> {
-        let open =
-            |path: &String| Destination::open(path.replace("{rank}", &rank.to_string()).as_ref());
-        Ok(Self { json: args.json, file: args.output.as_ref().map(open).transpose()? })
+        if args.html.is_some() && args.html == args.output {
+            return Err(Exit::usage("-o and --html name the same file; give each its own"));
+        }
+        let open = |path: &Option<String>| {
+            let path = path.as_ref().map(|path| path.replace("{rank}", &rank.to_string()));
+            path.map(|path| Destination::open(path.as_ref())).transpose()
+        };
+        Ok(Self {
+            json: args.json,
+            file: open(&args.output)?,
+            page: open(&args.html)?,
+            requirements: args.require.clone(),
+        })
     }
 
-    /// Prints and saves `report`. If one fails, the other is still done.
-    pub fn publish(self, report: &Report) -> Result<(), Exit> {
+    /// Publishes the report of a run, and says how the run ends.
+    pub fn end_run(self, mut report: Report, interrupted: bool) -> Result<Status, Exit> {
+        self.publish(&mut report)?;
+        match verdict(&report, interrupted)? {
+            Status::Ran => requirements_met(&report),
+            status => Ok(status),
+        }
+    }
+
+    /// Concludes, prints and saves `report`. If one output fails, the others are still written.
+    pub fn publish(self, report: &mut Report) -> Result<(), Exit> {
+        conclude(report, &self.requirements);
         let json = || report.to_json() + "\n";
         let saved = self.file.map_or(Ok(()), |file| file.write(&json()));
-        print(&if self.json { json() } else { objload_report::text(report) }).and(saved)
+        let drawn = self.page.map_or(Ok(()), |file| file.write(&html(report)));
+        print(&if self.json { json() } else { text(report) }).and(saved).and(drawn)
     }
-}
-
-pub fn open_report(path: &Path) -> Result<Report, Exit> {
-    let json = fs::read(path).map_err(Exit::usage);
-    json.and_then(|json| Ok(Report::from_json(&json)?)).map_err(|exit| exit.about(path.display()))
-}
-
-/// `objload report` and `objload merge`.
-pub fn reopen(files: &[PathBuf], args: OutputArgs) -> Result<Status, Exit> {
-    let output = Output::open(&args, 0)?;
-    let report = objload_patterns::merge(files.iter().map(|path| open_report(path)))?;
-    output.publish(&report.ok_or_else(|| Exit::usage("name a saved report"))?)?;
-    Ok(Status::Ran)
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use objload_core::{Plan, Url};
 use objload_patterns::{Job, Source};
-use objload_sim::{Cluster, Config};
+use objload_sim::{Cluster, Config, Fault};
 use tokio::runtime::Runtime;
 
 use crate::{
     args::{DemoArgs, SimArgs},
-    exit::{Exit, Status, verdict, warn},
+    exit::{Exit, Status, warn},
     output::{Output, print},
     session::Session,
 };
@@ -45,11 +45,12 @@ pub async fn serve(args: SimArgs) -> Result<Status, Exit> {
 pub async fn demo(args: DemoArgs) -> Result<Status, Exit> {
     let output = Output::open(&args.output, 0)?;
     let mut config = Config::default();
-    config.bytes_per_s = Some(100e6);
+    (config.size, config.bytes_per_s) = (256 << 10, Some(100e6));
+    config.faults.push(Fault::SlowWorker(2, 25e6));
     let cluster = start(config).await?;
     if !args.quiet {
         warn(
-            "loading four simulated workers that redirect to each other and can send 0.1 GB/s each",
+            "loading four simulated workers that redirect to each other; three can send 100 MB/s, and one only 25",
         );
     }
     let urls = cluster
@@ -63,7 +64,5 @@ pub async fn demo(args: DemoArgs) -> Result<Status, Exit> {
     let session = Session::with_metrics(args.quiet, &args.metrics, 0).await?;
     let report = Job::new(plan, Source::Urls(urls)).run(&session.control).await;
     let interrupted = session.end().await;
-    let report = report?;
-    output.publish(&report)?;
-    verdict(&report, interrupted)
+    output.end_run(report?, interrupted)
 }

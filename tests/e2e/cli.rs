@@ -82,13 +82,10 @@ fn one_interrupt_ends_the_run_and_keeps_the_results() {
 }
 
 #[test]
-fn the_demo_needs_nothing_else() {
-    let report = report("demo -d 1s");
-    assert!(
-        rows(&report["nodes"]).len() == 4
-            && number(&report["redirects"]) > 0.0
-            && report["requests"]["failed"] == 0
-    );
+fn the_demo_names_its_slow_worker() {
+    let report = report("demo -d 2s");
+    let slow = rows(&report["findings"]).iter().filter(|finding| finding["kind"] == "slow_node");
+    assert_eq!((slow.count(), rows(&report["nodes"]).len()), (1, 4), "{}", report["findings"]);
 }
 
 #[test]

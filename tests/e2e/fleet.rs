@@ -15,7 +15,7 @@ use crate::support::*;
 
 /// A launcher that runs its command here, after a banner and `prelude`, and leaves its process
 /// number in a file named as the host.
-fn local(site: &Site, prelude: &str) -> String {
+pub fn local(site: &Site, prelude: &str) -> String {
     let folder = site.path("").display().to_string();
     let script = format!(
         "host=$1; shift; echo $$ >{folder}/$host; printf 'Welcome\\n\\377$ '; {prelude}\nexec \"$@\""

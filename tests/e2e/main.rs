@@ -2,10 +2,12 @@
 
 mod ais;
 mod aisloader;
+mod answers;
 mod cat;
 mod cli;
 mod counting;
 mod faults;
+mod findings;
 mod fleet;
 mod framing;
 mod httperf;
@@ -13,6 +15,7 @@ mod metrics;
 mod namespaces;
 mod owners;
 mod pace;
+mod page;
 mod real_nginx;
 mod real_stores;
 mod redirects;

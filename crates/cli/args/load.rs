@@ -43,17 +43,17 @@ pub struct LoadArgs {
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "What")]
     seed: u64,
 
-    /// Requests at once, on each client
-    #[arg(short, long, value_name = "N", default_value_t = 16, help_heading = "How hard")]
-    concurrency: usize,
+    /// Requests at once, on each client [default: 16]
+    #[arg(short, long, value_name = "N", help_heading = "How hard")]
+    pub(super) concurrency: Option<usize>,
     /// Load threads [default: one a core, up to 32]
     #[arg(long, value_name = "N", help_heading = "How hard")]
     threads: Option<usize>,
     /// Start this many requests a second, over all clients, however the server answers. Steps: 100:30s,200:30s
     #[arg(long, value_name = "N[:TIME],...", value_parser = values::step, value_delimiter = ',', help_heading = "How hard")]
-    rate: Vec<Step>,
+    pub(super) rate: Vec<Step>,
     /// The gaps between them: fixed, poisson or uniform [default: fixed]
-    #[arg(long, value_name = "KIND", value_parser = values::gaps, requires = "rate", help_heading = "How hard")]
+    #[arg(long, value_name = "KIND", value_parser = values::gaps, help_heading = "How hard")]
     gaps: Option<Gaps>,
     /// Open a connection for each request
     #[arg(long, help_heading = "How hard")]
@@ -84,7 +84,7 @@ pub struct LoadArgs {
     #[command(flatten)]
     pub metrics: MetricsArgs,
     /// Print the plan as JSON, and send nothing
-    #[arg(long, conflicts_with = "output")]
+    #[arg(long, conflicts_with_all = ["output", "html"])]
     pub dry_run: bool,
     /// Show no progress and no notices
     #[arg(short, long)]
@@ -94,7 +94,7 @@ pub struct LoadArgs {
 impl LoadArgs {
     pub fn plan(&self) -> Result<(Plan, Selection), Exit> {
         let mut plan = Plan::default();
-        plan.concurrency = self.concurrency;
+        plan.concurrency = self.concurrency.unwrap_or(plan.concurrency);
         plan.threads = self.threads;
         plan.drain = self.drain;
         plan.seed = self.seed;
@@ -110,6 +110,8 @@ impl LoadArgs {
             plan.duration =
                 all_steps.and_then(|all| Duration::try_from_secs_f64(all).ok()).or(plan.duration);
             plan.pace = Some(Pace::new(self.rate.clone(), self.gaps.unwrap_or(Gaps::Fixed)));
+        } else if self.gaps.is_some() {
+            return Err(Exit::usage("--gaps needs --rate"));
         }
         if self.duration.is_some()
             || self.requests.is_some()

@@ -6,17 +6,20 @@ mod load;
 mod network;
 mod sim;
 mod store;
+mod sweep;
 pub mod values;
 
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
+use objload_report::Requirement;
 
 pub use cat::CatArgs;
 pub use load::{LoadArgs, TargetArgs};
 pub use network::NetworkArgs;
 pub use sim::{DemoArgs, SimArgs};
 pub use store::CleanupArgs;
+pub use sweep::SweepArgs;
 
 /// Tells how fast an HTTP or S3 cluster is, which node is slow, and whether to trust the number.
 #[derive(Parser)]
@@ -28,7 +31,7 @@ pub use store::CleanupArgs;
     after_help = "`objload run --help` lists the options of a load.\n\
         Started as httpbench, htcat, httperf or aisloader (a symlink, or `objload httpbench ...`), it is that tool.\n\n\
         Exit status: 0 it ran; 1 it could not, nothing succeeded, data was wrong or a client was lost; \
-        2 bad usage or input; 130 interrupted."
+        2 bad usage or input; 3 a --require was missed; 130 interrupted."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -90,6 +93,8 @@ pub enum Command {
         #[command(flatten)]
         load: LoadArgs,
     },
+    /// Run the same load at rising concurrency or rate, and find the knee
+    Sweep(SweepArgs),
     /// Download one object over parallel ranges, in order
     Cat(CatArgs),
     /// Remove what an earlier run wrote, and nothing else
@@ -109,7 +114,17 @@ pub enum Command {
         #[command(flatten)]
         output: OutputArgs,
     },
-    /// Start a simulated cluster on loopback and load it
+    /// Say whether a saved report is better or worse than another, beyond the noise
+    Compare {
+        /// Saved with -o
+        old: PathBuf,
+        /// Saved with -o
+        new: PathBuf,
+        /// Print the comparison as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Start a simulated cluster with one slow worker on loopback, and load it
     Demo(DemoArgs),
     /// Run a simulated cluster on loopback, and print its URLs
     Sim(SimArgs),
@@ -151,6 +166,12 @@ pub struct OutputArgs {
     /// Save the report as JSON; {rank} in the name becomes the rank
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<String>,
+    /// Save the report as one page with charts
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<String>,
+    /// Exit with 3 unless this holds: 'p99<50ms', 'throughput>10GB/s', 'errors<0.1%', 'node.p99<80ms'. Repeatable
+    #[arg(long, value_name = "EXPR")]
+    pub require: Vec<Requirement>,
 }
 
 #[derive(Args, Default)]

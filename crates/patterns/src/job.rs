@@ -1,7 +1,7 @@
 use objload_core::{Control, Placement, Plan, Report, Selection, Share, UrlReads, Workload, run};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Source};
+use crate::{Error, Fleet, Source};
 
 /// A whole load as plain data, which can be sent to another host. It may hold secrets;
 /// [`Job::describe`] does not.
@@ -75,6 +75,14 @@ impl Job {
         };
         plan["pattern"] = serde_json::json!(self.pattern);
         Ok(plan)
+    }
+
+    /// Runs a prepared job on `fleet`, or else on this host.
+    pub async fn run_on(&self, fleet: Option<&Fleet>, control: &Control) -> Result<Report, Error> {
+        match fleet {
+            Some(fleet) => fleet.run(self, control).await,
+            None => self.run(control).await,
+        }
     }
 
     /// Runs a prepared job on this host.

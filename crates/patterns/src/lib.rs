@@ -24,6 +24,7 @@ mod owners;
 mod pattern;
 pub mod sessions;
 mod source;
+mod sweep;
 
 pub use cat::Cat;
 pub use error::Error;
@@ -32,3 +33,4 @@ pub use job::Job;
 pub use merge::merge;
 pub use owners::{OwnerFile, OwnerMap};
 pub use source::Source;
+pub use sweep::Sweep;

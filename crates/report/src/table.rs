@@ -20,6 +20,11 @@ impl Table {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         self.rows.push(cells.into_iter().map(|cell| plain(cell.as_ref()).into_owned()).collect());
     }
+
+    /// The heading, and the rows under it.
+    pub(crate) fn parts(&self) -> (&[String], &[Vec<String>]) {
+        (&self.rows[0], &self.rows[1..])
+    }
 }
 
 impl fmt::Display for Table {
@@ -33,6 +38,8 @@ impl fmt::Display for Table {
         };
         let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(200)).collect();
         for row in &self.rows {
+            let row =
+                &row[..row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)];
             for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
                 if column == 0 {
                     write!(f, "{cell:width$}")

@@ -40,6 +40,11 @@ pub fn throughput(bytes_per_s: f64) -> String {
     format!("{} GB/s ({} Gbps)", gigabytes(bytes_per_s), figure(bytes_per_s * 8.0 / 1e9))
 }
 
+/// A rate in the decimal unit that suits it.
+pub(crate) fn speed(bytes_per_s: f64) -> String {
+    format!("{}/s", bytes(bytes_per_s.round() as u64))
+}
+
 /// A rate in GB/s, without the unit.
 pub fn gigabytes(bytes_per_s: f64) -> String {
     if bytes_per_s >= 1e9 { format!("{:.2}", bytes_per_s / 1e9) } else { figure(bytes_per_s / 1e9) }

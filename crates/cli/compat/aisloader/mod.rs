@@ -233,6 +233,6 @@ async fn load(flags: &Flags, setup: &Setup, control: &Control) -> Result<Report,
     print(&format!("Stats written to {}\n", place.display()))?;
     tell_failures(&report);
     report.notes.iter().for_each(|note| warn(note));
-    saved.map_or(Ok(()), |file| file.write(&(report.to_json() + "\n")))?;
+    saved.map_or(Ok(()), |file| file.save(report.clone()))?;
     Ok(report)
 }

@@ -39,7 +39,7 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
             plan.concurrency
         ));
     }
-    saved.map(|file| file.write(&(report.to_json() + "\n"))).transpose()?;
+    saved.map_or(Ok(()), |file| file.save(report))?;
     // As with httperf, errors are figures, not a reason to fail.
     Ok(if interrupted { Status::Interrupted } else { Status::Ran })
 }

@@ -8,6 +8,9 @@ use std::{
 use super::tally::{Credit, Tally};
 use crate::{Failure, Phases, Request, report::Stats};
 
+/// A download of this size says how fast its connection is; if unfinished, after this long.
+const SHOWS_A_RATE: (u64, Duration) = (256 * 1024, Duration::from_secs(1));
+
 /// How a request ended. It has been counted already.
 #[derive(Debug, Default, Clone)]
 #[non_exhaustive]
@@ -100,9 +103,9 @@ impl<'a> Flight<'a> {
         let mut tally = self.tally.borrow_mut();
         let account = tally.account(node, self.operation);
         if let Some(before) = self.account.replace(account) {
-            tally.accounts[before].live.pending -= 1;
+            tally.leave(before, self.now);
         }
-        tally.accounts[account].live.pending += 1;
+        tally.enter(account, self.now);
         account
     }
 
@@ -223,9 +226,16 @@ impl<'a> Flight<'a> {
         };
         self.epoch.and_then(|epoch| tally.epoch(epoch, self.started, now)).map(count);
         tally.last_end = tally.last_end.max(now);
+        tally.leave(account, now);
         let account = &mut tally.accounts[account];
-        account.live.pending -= 1;
         count(&mut account.stats);
+        let service = now - self.sent_at;
+        if outcome.body_bytes >= SHOWS_A_RATE.0
+            && result.as_ref().is_ok_and(|&whole| whole || service >= SHOWS_A_RATE.1)
+        {
+            let mebibytes = outcome.body_bytes as f64 / f64::from(1 << 20);
+            account.stats.latency_ms.per_mib.record(service.div_f64(mebibytes));
+        }
         account.stats.redirected += u64::from(self.redirected);
         if let Some(status) = outcome.status.filter(|_| !matches!(result, Ok(false))) {
             *account.stats.statuses.entry(status).or_default() += 1;

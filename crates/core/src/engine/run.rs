@@ -190,9 +190,10 @@ fn assemble(plan: &Plan, parts: Vec<Part>, turns: Option<u64>) -> Report {
         ),
         ..ClientRow::default()
     };
-    let mut busiest_s = 0f64;
-    for Part { report: part, cpu: [user, system], .. } in parts {
+    let (mut busiest_s, mut demand_s) = (0f64, 0f64);
+    for Part { report: part, cpu: [user, system, waited], .. } in parts {
         busiest_s = busiest_s.max((user + system).as_secs_f64());
+        demand_s = demand_s.max((user + system + waited).as_secs_f64());
         client.cpu_s += (user + system).as_secs_f64();
         client.system_cpu_s += system.as_secs_f64();
         report.absorb(part);
@@ -220,6 +221,7 @@ fn assemble(plan: &Plan, parts: Vec<Part>, turns: Option<u64>) -> Report {
     client.nodes = report.nodes.iter().map(cell).collect();
     (client.window_s, client.bytes_per_s) = (report.window_s, report.total.bytes_per_s);
     client.busiest_thread = (busiest_s / report.window_s).min(1.0);
+    client.thread_demand = (demand_s / report.window_s).min(1.0);
     report.clients = vec![client];
     report
 }

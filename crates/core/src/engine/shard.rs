@@ -28,7 +28,7 @@ use crate::{
     Drain, Network, Progress, Report, Workload,
     net::{
         alarm::Alarm,
-        kernel::thread_cpu,
+        host::thread_times,
         pool::{Pool, Route},
     },
     report::{Ending, series::TICK},
@@ -61,8 +61,8 @@ pub(super) struct Shard {
 /// What a load thread hands back.
 pub(super) struct Part {
     pub report: Report,
-    /// User and system time.
-    pub cpu: [Duration; 2],
+    /// User time, system time, and time spent waiting for a core.
+    pub cpu: [Duration; 3],
     pub copied: bool,
     pub sources: Vec<IpAddr>,
 }
@@ -170,7 +170,7 @@ impl Shard {
         let (plan, cancel, start) =
             (&self.shared.plan, &self.shared.control.cancel, self.start.get());
         cancel.run_until_cancelled(self.alarm.lock().await.sleep_until(start)).await;
-        let mut cpu_before = thread_cpu();
+        let mut cpu_before = thread_times();
         self.try_open_window(Instant::now());
         let mut lanes = JoinSet::new();
         let add_lane = |lanes: &mut JoinSet<()>| {
@@ -218,7 +218,7 @@ impl Shard {
             next_look = now + look_every;
             if now >= boundary {
                 if self.try_open_window(now) {
-                    cpu_before = thread_cpu();
+                    cpu_before = thread_times();
                 }
                 boundary = self.pass_boundary(now);
                 if self.is_hopeless(now) {
@@ -231,7 +231,7 @@ impl Shard {
         self.inspect(Instant::now(), true).await;
         let end =
             if ending == Ending::Finished { self.tally.borrow().last_end } else { Instant::now() };
-        let cpu_after = thread_cpu();
+        let cpu_after = thread_times();
         lanes.shutdown().await;
         self.pool.replace(Pool::new());
         self.tell_progress();
@@ -245,7 +245,7 @@ impl Shard {
         report.ending = ending;
         Part {
             report,
-            cpu: [0, 1].map(|kind| cpu_after[kind].saturating_sub(cpu_before[kind])),
+            cpu: [0, 1, 2].map(|kind| cpu_after[kind].saturating_sub(cpu_before[kind])),
             copied: self.copied.get() || !self.discarding.get(),
             sources: std::mem::take(&mut tally.sources),
         }

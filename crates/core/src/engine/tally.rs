@@ -34,6 +34,9 @@ struct NodeTally {
     name: Arc<str>,
     accounts: Vec<usize>,
     series: Series,
+    under_way: u64,
+    /// Since when there have been requests under way, and for how long there were before.
+    active: (Instant, Duration),
 }
 
 pub(super) struct Tally {
@@ -84,7 +87,9 @@ impl Tally {
     /// Forgets the warm-up.
     pub(super) fn open_window(&mut self, now: Instant) {
         self.accounts.iter_mut().for_each(|account| account.stats = Stats::default());
-        self.nodes.iter_mut().for_each(|node| node.series = Series::zeros(1));
+        for node in &mut self.nodes {
+            (node.series, node.active) = (Series::zeros(1), (now, Duration::ZERO));
+        }
         (self.opened, self.report, self.epochs) = (Some(now), Report::default(), BTreeMap::new());
     }
 
@@ -110,7 +115,8 @@ impl Tally {
     pub(super) fn node(&mut self, name: Arc<str>) -> usize {
         let len = self.slot(self.tick) + 1;
         *self.node_numbers.entry(name.clone()).or_insert_with(|| {
-            self.nodes.push(NodeTally { name, accounts: Vec::new(), series: Series::zeros(len) });
+            let (series, active) = (Series::zeros(len), (self.last_end, Duration::ZERO));
+            self.nodes.push(NodeTally { name, accounts: Vec::new(), series, under_way: 0, active });
             self.nodes.len() - 1
         })
     }
@@ -133,6 +139,28 @@ impl Tally {
                 self.accounts.len() - 1
             },
         )
+    }
+
+    /// Notes that a hop to the node of `account` begins.
+    pub(super) fn enter(&mut self, account: usize, now: Instant) {
+        let account = &mut self.accounts[account];
+        let node = &mut self.nodes[account.node];
+        account.live.pending += 1;
+        node.under_way += 1;
+        if node.under_way == 1 {
+            node.active.0 = now;
+        }
+    }
+
+    /// Notes that it has ended.
+    pub(super) fn leave(&mut self, account: usize, now: Instant) {
+        let account = &mut self.accounts[account];
+        let node = &mut self.nodes[account.node];
+        account.live.pending -= 1;
+        node.under_way -= 1;
+        if node.under_way == 0 {
+            node.active.1 += now - node.active.0;
+        }
     }
 
     /// Counts body bytes now, before it is known how their request will end.
@@ -218,6 +246,7 @@ impl Tally {
         for node in self.nodes.iter().filter(|node| !node.accounts.is_empty()) {
             let mut row = Node {
                 address: node.name.to_string(),
+                idle_share: (1.0 - node.active.1.as_secs_f64() / report.window_s).max(0.0),
                 timeline: Series::zeros(grid.len),
                 ..Node::default()
             };

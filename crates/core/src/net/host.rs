@@ -1,6 +1,6 @@
 //! Facts about the machine that the client runs on.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -13,6 +13,14 @@ pub(crate) fn raise_descriptor_limit() -> u64 {
 
 pub(crate) fn name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The user and system time that the calling thread has used, and how long it has waited for a core.
+pub(crate) fn thread_times() -> [Duration; 3] {
+    let [user, system] = super::kernel::thread_cpu();
+    let counts = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    let waited = counts.split(' ').nth(1).and_then(|nanoseconds| nanoseconds.parse().ok());
+    [user, system, Duration::from_nanos(waited.unwrap_or(0))]
 }
 
 /// The summed speed of the interfaces that hold `addresses`, if each states one.

@@ -7,6 +7,11 @@ impl Report {
     /// Adds another client's report, lined up by wall time. The window becomes the span of both,
     /// and every rate is counts over that span: rates themselves are never added.
     pub fn merge(&mut self, mut other: Self) -> Result<(), Error> {
+        if self.sweep.is_some() || other.sweep.is_some() {
+            return Err(Error::Report(
+                "a sweep cannot be merged; give `objload sweep` --clients".into(),
+            ));
+        }
         let known =
             |id: &String| !id.is_empty() && self.clients.iter().any(|client| client.id == *id);
         if let Some(twice) = other.clients.iter().find(|client| known(&client.id)) {
@@ -64,10 +69,12 @@ impl Report {
         {
             let place = grid.place(Grid::of(its_window_s).interval_s, late_s);
             for mut node in its_nodes {
+                node.idle_share = 1.0 - (1.0 - node.idle_share) * its_window_s / window_s;
                 let series = std::mem::replace(&mut node.timeline, Series::zeros(grid.len));
-                let row = nodes
-                    .entry(node.address.clone())
-                    .and_modify(|row| row.stats.merge(&node.stats));
+                let row = nodes.entry(node.address.clone()).and_modify(|row| {
+                    row.stats.merge(&node.stats);
+                    row.idle_share *= node.idle_share;
+                });
                 row.or_insert(node).timeline.add(&series, place);
             }
             for mut epoch in its_epochs {
@@ -100,5 +107,6 @@ impl Report {
             }
         }
         self.findings.clear();
+        self.requirements.clear();
     }
 }

@@ -1,6 +1,6 @@
 //! The result of a run: plain data that can be saved, opened and merged exactly.
 
-mod finding;
+mod answers;
 mod latency;
 mod merge;
 mod rows;
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use finding::Finding;
+pub use answers::{Check, Finding, FindingKind, Sweep, SweepBy, SweepStep};
 pub use latency::Latency;
 pub use rows::{Cell, ClientRow, Epoch, Node, Pacing, Point};
 pub use series::Series;
@@ -64,6 +64,8 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Conclusions, once drawn by `objload-report`.
     pub findings: Vec<Finding>,
+    /// How it did against each requirement.
+    pub requirements: Vec<Check>,
     /// A row for each node that was spoken to, by address.
     pub nodes: Vec<Node>,
     /// A row for each client.
@@ -82,6 +84,8 @@ pub struct Report {
     pub timeline: Vec<Point>,
     /// How the run was made, without secrets.
     pub plan: serde_json::Value,
+    /// All steps, if this is one step of a sweep.
+    pub sweep: Option<Sweep>,
 }
 
 impl Report {
@@ -131,6 +135,16 @@ impl Report {
         }
         if !self.nodes.is_sorted_by(|a, b| a.address < b.address) {
             return Some("its nodes are repeated or out of order");
+        }
+        if let Some(Sweep { steps, .. }) = &self.sweep {
+            let rising = steps.is_sorted_by(|a, b| a.level < b.level)
+                && steps.first().is_some_and(|step| step.level > 0.0);
+            if !rising || steps.iter().any(|step| step.report.sweep.is_some()) {
+                return Some("the steps of its sweep are missing or out of order");
+            }
+            if let Some(fault) = steps.iter().find_map(|step| step.report.fault()) {
+                return Some(fault);
+            }
         }
         self.clients.is_empty().then_some("it names no client")
     }

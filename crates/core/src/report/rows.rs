@@ -15,6 +15,9 @@ pub struct Node {
     /// Its figures.
     #[serde(flatten)]
     pub stats: Stats,
+    /// The share of the window in which it had no request to work on. Over several threads or
+    /// clients it is an estimate, which takes them to be independent.
+    pub idle_share: f64,
     /// Its counts for each entry of the report's timeline.
     pub timeline: Series,
 }
@@ -37,6 +40,8 @@ pub struct ClientRow {
     pub system_cpu_s: f64,
     /// The share of the window for which its busiest load thread ran.
     pub busiest_thread: f64,
+    /// The same, with the time for which the thread was ready and had no core.
+    pub thread_demand: f64,
     /// Its load threads.
     pub threads: usize,
     /// Its concurrency.

@@ -153,6 +153,8 @@ pub struct Latencies {
     pub first_byte: Latency,
     /// The same requests, from sending the last hop: the serving node's own time.
     pub service: Latency,
+    /// `service` for each MiB, of downloads from 256 KiB, and of unfinished ones that ran a second.
+    pub per_mib: Latency,
     /// Opening a connection, TLS included.
     pub connect: Latency,
     /// Hops that ended in a redirect.
@@ -161,7 +163,7 @@ pub struct Latencies {
     pub failed: Latency,
 }
 
-merge_by_field!(Latencies: total, first_byte, service, connect, redirect, failed);
+merge_by_field!(Latencies: total, first_byte, service, per_mib, connect, redirect, failed);
 
 /// The kernel's counts of data segments.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

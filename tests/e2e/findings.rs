@@ -1,0 +1,219 @@
+//! Each finding, by planting its one cause.
+
+use std::time::Duration;
+
+use objload_sim::{Config, Fault};
+use serde_json::Value;
+
+use crate::{namespaces::Lab, support::*};
+
+const BLAME: [&str; 4] = ["slow_node", "slow_client", "failing_node", "skew"];
+const MS: Duration = Duration::from_millis(1);
+
+/// Four workers, slow enough that a busy test machine is not the limit.
+fn cluster(faults: &[Fault], more: impl FnOnce(&mut Config)) -> Sim {
+    Sim::start(|it| {
+        (it.size, it.bytes_per_s, it.faults) = (64 << 10, Some(8e6), faults.into());
+        more(it);
+    })
+}
+
+fn planted(faults: &[Fault], line: &str) -> (Sim, Value) {
+    let sim = cluster(faults, |_| {});
+    let report = report(&format!("{line} {}", sim.urls));
+    (sim, report)
+}
+
+#[track_caller]
+fn found<'a>(report: &'a Value, kind: &str) -> &'a Value {
+    let mut alike = rows(&report["findings"]).iter().filter(|finding| finding["kind"] == kind);
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => only,
+        _ => panic!("not one {kind} in {:#}", report["findings"]),
+    }
+}
+
+#[track_caller]
+fn assert_none(report: &Value, kinds: &[&str]) {
+    let named = |finding: &Value| kinds.iter().any(|kind| finding["kind"] == *kind);
+    assert!(!rows(&report["findings"]).iter().any(named), "{:#}", report["findings"]);
+}
+
+#[track_caller]
+fn assert_says(text: &Value, words: &str) {
+    assert!(text.as_str().unwrap().contains(words), "{words:?} is not in {text}");
+}
+
+#[test]
+fn a_slow_node_is_named_and_a_saved_report_names_it_again() {
+    let (sim, run) = planted(&[Fault::SlowWorker(2, 2e6)], "-d 2s");
+    assert_eq!(found(&run, "slow_node")["subject"], sim.addresses()[2].to_string());
+    assert_none(&run, &["skew", "unknown_limit"]);
+    let mut bare = run.clone();
+    bare["findings"] = Value::Array(Vec::new());
+    let saved = sim.site.write("run.json", bare.to_string());
+    assert_eq!(report(&format!("report {saved}"))["findings"], run["findings"]);
+}
+
+#[test]
+fn a_node_with_more_to_do_is_not_called_slow() {
+    for (fault, worker) in [(Fault::LargeObjects(1), 1), (Fault::Skew, 0)] {
+        let (sim, report) = planted(&[fault], "-d 2s");
+        assert_eq!(found(&report, "skew")["subject"], sim.addresses()[worker].to_string());
+        assert_none(&report, &["slow_node"]);
+    }
+}
+
+#[test]
+fn a_failing_node_is_named() {
+    let [good, bad] =
+        ["200 OK", "500 Oops"].map(|status| Script::start(move |_, peer| peer.reply(status, "x")));
+    let report = report(&format!("-n 200 {} {}", good.url("/"), bad.url("/")));
+    assert_eq!(found(&report, "failing_node")["subject"], bad.address.to_string());
+}
+
+#[test]
+fn costs_in_the_protocol_are_named() {
+    let (_, report) = planted(&[Fault::SlowRedirect(MS * 100)], "-d 1s -c 4");
+    found(&report, "redirect_cost");
+    found(&report, "short_run");
+    assert_says(
+        &found(&planted(&[Fault::NoKeepAlive], "-n 100").1, "no_keepalive")["message"],
+        "the server asked",
+    );
+    assert_says(
+        &found(&planted(&[], "-n 100 --no-keepalive").1, "no_keepalive")["message"],
+        "the plan asked",
+    );
+    assert_says(
+        &found(&planted(&[Fault::SlowDown(10)], "-n 200").1, "throttled")["message"],
+        "10.0%",
+    );
+}
+
+#[test]
+fn a_cold_first_epoch_is_named() {
+    let (_, report) = planted(&[Fault::Cold(MS * 200)], "--epochs 2 -c 8");
+    assert_says(&found(&report, "cold_cache")["evidence"], "first read");
+}
+
+#[test]
+fn a_rising_timeline_is_named() {
+    let server = Script::start(|seen, peer| {
+        std::thread::sleep(MS * if seen.number < 60 { 100 } else { 20 });
+        peer.reply("200 OK", "x")
+    });
+    let report = report(&format!("-d 4s -c 4 {}", server.url("/")));
+    assert_says(&found(&report, "cold_cache")["evidence"], "It rose");
+}
+
+#[test]
+fn a_stall_is_placed_in_time() {
+    let (_, report) = planted(&[Fault::Pause(MS * 1450, MS * 1100)], "-d 4s");
+    let message = found(&report, "stall")["message"].as_str().unwrap();
+    let times = Vec::from_iter(message.split(' ').filter_map(|word| word.parse::<f64>().ok()));
+    assert!(
+        matches!(times[..], [1.25..=2.0, 0.5..=1.5]) && message.contains("recovered"),
+        "{message}"
+    );
+}
+
+#[test]
+fn a_missed_rate_is_named() {
+    let sim = cluster(&[], |it| it.latency = MS * 100);
+    let report = report(&format!("-d 2s -c 1 --rate 100 {}", sim.urls));
+    assert_says(&found(&report, "rate_missed")["evidence"], "never began");
+}
+
+#[test]
+#[ignore = "needs a quiet machine"]
+fn a_cap_on_each_connection_is_named() {
+    let sim =
+        cluster(&[Fault::ConnectionCap(10e6)], |it| (it.size, it.bytes_per_s) = (4 << 20, None));
+    found(&report(&format!("-d 3s -c 8 {}", sim.urls)), "per_connection_cap");
+}
+
+#[test]
+#[ignore = "needs a quiet machine for a minute"]
+fn a_healthy_cluster_is_never_blamed() {
+    for seed in 0..20 {
+        let sim = cluster(&[], |it| match seed % 3 {
+            0 => (it.size, it.bytes_per_s) = (1 << 20, Some(100e6)),
+            1 => (it.workers, it.keys) = (12, 600),
+            _ => (it.size, it.bytes_per_s) = (4096, None),
+        });
+        let order = ["sequential", "shuffle", "uniform", "uniform"][seed % 4];
+        let fleet = format!("--clients a,b,c {}", crate::fleet::local(&sim.site, ""));
+        let fleet = if seed % 5 == 0 { fleet.as_str() } else { "" };
+        let line = format!(
+            "-d 3s -c {} --order {order} --seed {seed} {fleet} {}",
+            4 << (seed % 5),
+            sim.urls
+        );
+        let report = report(&line);
+        assert_none(&report, &BLAME);
+        assert_none(&report, &["stall", "short_run"]);
+    }
+}
+
+#[test]
+#[ignore = "needs a quiet machine"]
+fn without_evidence_the_limit_is_unknown() {
+    let (_, report) = planted(&[Fault::Proxy], "-d 3s");
+    assert_eq!(rows(&report["findings"]), [found(&report, "unknown_limit").clone()]);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_saturated_load_thread_is_named() {
+    let (site, [port]) = (Site::new(), free_ports());
+    site.write("www/object", random_bytes(1, 16 << 20));
+    let _nginx = site.nginx(&[], &format!("access_log off; server {{ listen 127.0.0.1:{port}; }}"));
+    let report = report(&format!("-d 2s --threads 1 --drain copy http://127.0.0.1:{port}/object"));
+    found(&report, "client_cpu");
+}
+
+/// A server and clients on links that are shaped by `tbf`.
+fn shaped(name: &str, clients: &[&str]) -> (Lab, Site, Daemon) {
+    let (mut lab, site) = (Lab::new(name), Site::new());
+    site.write("www/object", random_bytes(1, 1 << 20));
+    lab.host("w", 1, "rate 10gbit burst 1m latency 100ms");
+    (1..).zip(clients).for_each(|(number, tbf)| lab.host(&format!("c{number}"), 100 + number, tbf));
+    let nginx = lab.nginx("w", &site, "access_log off; server { listen 80; }");
+    (lab, site, nginx)
+}
+
+const OBJECT: &str = "-d 3s --json http://10.77.0.1/object";
+const FAST: &str = "rate 200mbit burst 128k latency 500ms";
+
+#[test]
+#[ignore = "needs root and nginx"]
+fn a_slow_client_is_named() {
+    let (lab, _site, _nginx) =
+        shaped("client", &[FAST, "rate 50mbit burst 128k latency 500ms", FAST]);
+    let report = objload(&format!(
+        "-c 4 --clients c1,c2,c3 --launcher 'ip {}' --remote-path {BINARY} {OBJECT}",
+        lab.on("{}")
+    ));
+    let report = report.exits(0).json();
+    assert_eq!(found(&report, "slow_client")["subject"], "c2");
+    assert_none(&report, &["slow_node"]);
+}
+
+#[test]
+#[ignore = "needs root and nginx"]
+fn a_full_link_is_named() {
+    let (lab, site, _nginx) = shaped("link", &[FAST]);
+    // A veth always states 10 Gbps. The mount is seen by this one command.
+    let stated = format!("mount --bind {} /sys/class/net/eth0/speed", site.write("speed", "200\n"));
+    let line = format!("{} sh -c '{stated} && exec {BINARY} -c 4 {OBJECT}'", lab.on("c1"));
+    found(&Ran::of(&mut command("ip", &line)).exits(0).json(), "client_link");
+}
+
+#[test]
+#[ignore = "needs root and nginx"]
+fn lost_packets_are_named() {
+    let (lab, _site, _nginx) = shaped("loss", &["rate 50mbit burst 8k limit 24k"]);
+    let line = format!("{} {BINARY} -c 16 {OBJECT}", lab.on("c1"));
+    found(&Ran::of(&mut command("ip", &line)).exits(0).json(), "retransmits");
+}
