@@ -50,7 +50,7 @@ pub async fn demo(args: DemoArgs) -> Result<Status, Exit> {
     let cluster = start(config).await?;
     if !args.quiet {
         warn(
-            "loading four simulated workers that redirect to each other; three can send 100 MB/s, and one only 25",
+            "loading four simulated workers that redirect to each other; one has a quarter of the others' speed",
         );
     }
     let urls = cluster

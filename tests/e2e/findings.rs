@@ -167,9 +167,12 @@ fn without_evidence_the_limit_is_unknown() {
 #[ignore = "needs nginx"]
 fn a_saturated_load_thread_is_named() {
     let (site, [port]) = (Site::new(), free_ports());
-    site.write("www/object", random_bytes(1, 16 << 20));
+    site.write("www/object", random_bytes(1, 4096));
     let _nginx = site.nginx(&[], &format!("access_log off; server {{ listen 127.0.0.1:{port}; }}"));
-    let report = report(&format!("-d 2s --threads 1 --drain copy http://127.0.0.1:{port}/object"));
+    // It shares its one core with a program that never rests.
+    let _busy = Daemon::start(&mut command("taskset", "-c 0 sha256sum /dev/zero"));
+    let line = format!("-c 0 nice -n 15 {BINARY} -d 2s --json http://127.0.0.1:{port}/object");
+    let report = Ran::of(&mut command("taskset", &line)).exits(0).json();
     found(&report, "client_cpu");
 }
 

@@ -118,9 +118,13 @@ pub(crate) fn requirements(report: &Report) -> Vec<Line> {
         .collect()
 }
 
+/// The option that gives one level of a sweep.
+pub(crate) fn flag(sweep: &Sweep, level: f64) -> String {
+    format!("{} {level}", if sweep.by == SweepBy::Rate { "--rate" } else { "-c" })
+}
+
 pub(crate) fn sweep(report: &Report, sweep: &Sweep) -> Vec<Line> {
-    let flag =
-        |level: f64| format!("{} {level}", if sweep.by == SweepBy::Rate { "--rate" } else { "-c" });
+    let flag = |level| flag(sweep, level);
     let knee = match (sweep.knee, sweep.by) {
         (Some(level), SweepBy::Rate) => format!("{}: the next rate was not served", flag(level)),
         (Some(level), _) => {

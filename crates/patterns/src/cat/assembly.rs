@@ -53,7 +53,8 @@ pub(super) struct Assembly {
     /// `None` if the bytes go to a file, and are not held here.
     read_ahead: Option<u64>,
     usual_time: Option<Duration>,
-    spare: VecDeque<BytesMut>,
+    /// Buffers of parts that were passed on, each with the size of that part.
+spare: VecDeque<(u64, BytesMut)>,
     pub arrived: u64,
 }
 
@@ -124,7 +125,9 @@ impl Assembly {
 
     fn add(&mut self, Range { start, end }: Range<u64>, now: Instant) -> Next {
         // Fresh memory costs a page fault every 4 KiB.
-        let mut held = self.spare.pop_front().unwrap_or_default();
+        // A larger buffer would hold memory that the read-ahead does not count.
+        let mut spare = std::iter::from_fn(|| self.spare.pop_front());
+        let (_, mut held) = spare.find(|(size, _)| *size == end - start).unwrap_or_default();
         held.reserve(self.read_ahead.map_or(0, |_| (end - start) as usize));
         self.parts.push_back(Part {
             start,
@@ -181,7 +184,7 @@ impl Assembly {
     /// The next bytes for the reader, if they are here.
     pub(super) fn take(&mut self) -> Option<Bytes> {
         while let Some(part) = self.parts.pop_front_if(|part| part.done && part.held.is_empty()) {
-            self.spare.push_back(part.held);
+            self.spare.push_back((part.end - part.start, part.held));
         }
         self.parts
             .front_mut()

@@ -88,7 +88,7 @@ pub(super) fn slow(report: &Report) -> Vec<Finding> {
                 requests += cell.requests.ok as f64;
             }
         }
-        let enough = taken_s >= 0.5 && (requests >= 20.0 || taken_s >= requests);
+        let enough = taken_s >= 0.5 && (requests >= 10.0 || taken_s >= requests);
         let behind = report.pace.is_some() || per_lane(client) * 1.3 <= usual_per_lane?;
         (enough && behind && taken_s >= 1.5 * usual_s).then(|| {
             Finding::new(

@@ -58,6 +58,7 @@ fn verdict(report: &Report) -> (&'static str, String) {
     let lost = report.clients.iter().find(|client| client.lost.is_some());
     let missed = report.requirements.iter().find(|check| !check.met);
     let found = report.findings.iter().find(|finding| finding.kind != FindingKind::UnknownLimit);
+    let level = report.sweep.as_ref().map_or(String::new(), |sweep| format!(" at {}", summary::flag(sweep, sweep.shown)));
     match (lost, missed, found) {
         _ if !report.succeeded() => ("bad", "No request succeeded".into()),
         _ if report.total.errors.contains_key("wrong_data") => {
@@ -66,8 +67,8 @@ fn verdict(report: &Report) -> (&'static str, String) {
         (Some(client), ..) => {
             ("bad", format!("Client {} was lost, and the run stopped", client.name))
         }
-        (_, Some(check), _) => ("bad", format!("Missed {}: {}", check.require, check.message)),
-        _ if !report.requirements.is_empty() => ("good", "Every requirement is met".into()),
+        (_, Some(check), _) => ("bad", format!("Missed {}{level}: {}", check.require, check.message)),
+        _ if !report.requirements.is_empty() => ("good", format!("Every requirement is met{level}")),
         (.., Some(finding)) => ("warn", finding.message.clone()),
         _ if report.total.requests.failed > 0 => {
             ("warn", format!("{} requests failed", count(report.total.requests.failed)))
@@ -96,7 +97,11 @@ fn findings(report: &Report) -> Markup {
             .finding {
                 h3 { (plain(&finding.message)) " " code { (tables::kind_name(finding.kind)) } }
                 p { (plain(&finding.evidence)) }
-                p.soft { (plain(&finding.advice)) }
+                p.soft {
+                @for (index, part) in plain(&finding.advice).split('`').enumerate() {
+                    @if index % 2 == 1 { code { (part) } } @else { (part) }
+                }
+            }
             }
         }
     };
@@ -128,7 +133,7 @@ fn figures(report: &Report) -> Markup {
         @if !errors.is_empty() { (section("Errors", lines(errors))) }
         @if let Some(operations) = tables::operations(report) { (section("Operations", table(operations))) }
         @if let Some(epochs) = tables::epochs(report, usize::MAX) { (section("Epochs", table(epochs))) }
-        (section("Nodes, the worst first", table(tables::nodes(report, &nodes))))
+        (section(&format!("Nodes ({}), the worst first", nodes.len()), table(tables::nodes(report, &nodes))))
         (section("Clients", html! { (heat_map::heat_map(report)) (table(tables::clients(&report.clients))) }))
     }
 }
