@@ -18,7 +18,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: objload
-          image: objload # an image of yours that holds the binary
+          image: objload # built from the Dockerfile
           command: [objload, paired, "s3://data", "--endpoint=http://worker-1:29998"]
           args: [--rank=k8s, --start-at=START_TIME, -c32, -d60s, --json, -q]
           env:

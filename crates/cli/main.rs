@@ -5,6 +5,7 @@ mod cat;
 mod compat;
 mod exit;
 mod load;
+mod manual;
 mod output;
 mod progress;
 mod saved;
@@ -59,6 +60,8 @@ async fn dispatch(words: Vec<OsString>) -> Result<Status, Exit> {
         Command::Merge { files, output } => saved::reopen(&files, output),
         Command::Demo(args) => sim::demo(args).await,
         Command::Sim(args) => sim::serve(args).await,
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { command } => manual::man(command.as_deref()),
         Command::Agent => {
             let served =
                 objload_patterns::serve_agent(tokio::io::stdin(), tokio::io::stdout()).await;

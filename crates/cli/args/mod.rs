@@ -128,6 +128,16 @@ pub enum Command {
     Demo(DemoArgs),
     /// Run a simulated cluster on loopback, and print its URLs
     Sim(SimArgs),
+    /// Print a script that completes objload's options in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print a manual page, for `man -l -`
+    Man {
+        /// The command whose page it is, such as run [default: objload's own]
+        command: Option<String>,
+    },
     /// Serve a coordinator on standard input and output
     #[command(hide = true)]
     Agent,

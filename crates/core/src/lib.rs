@@ -4,16 +4,17 @@
 //! says how hard and how long, and the result is a mergeable [`Report`]. The load runs on threads
 //! of its own; nothing here prints, exits or handles signals.
 //!
-//! ```no_run
+//! ```
 //! use objload_core::{Control, Plan, Selection, UrlReads, run};
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let cluster = objload_sim::Cluster::start(Default::default()).await?;
 //! let mut plan = Plan::default();
-//! plan.requests = Some(1000);
-//! let urls = vec!["http://127.0.0.1:8080/shard-0".parse()?];
+//! plan.requests = Some(100);
+//! let urls = vec![cluster.urls()[0].parse()?];
 //! let reads = UrlReads::new(urls, &Selection::default(), plan.seed, plan.share)?;
 //! let report = run(&plan, reads.into(), &Control::default()).await?;
-//! println!("{:.2} GB/s", report.total.bytes_per_s / 1e9);
+//! assert_eq!(report.total.bytes.ok, 100 << 20);
 //! # Ok(()) }
 //! ```
 
@@ -28,7 +29,7 @@ pub mod report;
 mod url;
 mod workload;
 
-pub use engine::{Client, Control, Link, Live, Outcome, Phases, Progress, run, with_client};
+pub use engine::{Client, Control, Link, Live, Outcome, Phases, Progress, run};
 pub use error::Error;
 pub use failure::{Failure, FailureKind};
 pub use http::{
@@ -39,8 +40,15 @@ pub use plan::{Drain, Network, Pin, Plan, Share, Tuning};
 pub use report::Report;
 pub use url::Url;
 pub use workload::{
-    Collect, Discard, ListError, Order, Pick, Picker, Placement, Selection, Sink, Take, Turn,
-    UrlReads, Workload, read_list, seeded,
+    Collect, Discard, ListError, Order, Placement, Selection, Sink, Take, Turn, UrlReads, Workload,
+    read_list,
+};
+
+// For the other objload crates, which ask for this exact version. Not a stable interface.
+#[doc(hidden)]
+pub use {
+    engine::with_client,
+    workload::{Pick, Picker, seeded},
 };
 
 /// Exposed for the project's own tests and benchmarks; not a stable interface.

@@ -3,15 +3,19 @@
 //! A [`Job`] is a plan and what to load. An [`OwnerMap`] narrows it to a pattern, and a [`Fleet`]
 //! runs it on many hosts.
 //!
-//! ```no_run
-//! use objload_core::{Control, Plan};
+//! ```
+//! use objload_core::{Control, Plan, Url};
 //! use objload_patterns::{Job, OwnerMap, Source};
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let urls = vec!["http://127.0.0.1:29998/data/shard-0000000".parse()?];
-//! let (job, control) = (Job::new(Plan::default(), Source::Urls(urls.into())), Control::default());
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let cluster = objload_sim::Cluster::start(Default::default()).await?;
+//! let urls: Vec<Url> = cluster.urls().iter().map(|url| url.parse()).collect::<Result<_, _>>()?;
+//! let (mut job, control) = (Job::new(Plan::default(), Source::Urls(urls.into())), Control::default());
+//! job.plan.requests = Some(100);
 //! let owners = OwnerMap::probe(&job, false, &control).await?;
-//! let report = job.single(&owners, "127.0.0.1:29998", &control).await?.run(&control).await?;
+//! let worker = cluster.addresses()[2].to_string();
+//! let report = job.single(&owners, &worker, &control).await?.run(&control).await?;
+//! assert_eq!((report.nodes.len(), report.total.redirects), (1, 0));
 //! # Ok(()) }
 //! ```
 

@@ -1,12 +1,17 @@
 //! Draws conclusions from an objload [`Report`](objload_core::Report), and renders it for people.
 //! Everything here follows from the report alone, so a saved or merged one reads as a fresh one does.
 //!
-//! ```no_run
-//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let mut report = objload_core::Report::from_json(&std::fs::read("run.json")?)?;
-//! objload_report::conclude(&mut report, &["p99<50ms".parse()?]);
+//! ```
+//! # use objload_core::{Control, Plan, Selection, UrlReads, run};
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let (cluster, mut plan) = (objload_sim::Cluster::start(Default::default()).await?, Plan::default());
+//! # plan.requests = Some(100);
+//! # let reads = UrlReads::new(vec![cluster.urls()[0].parse()?], &Selection::default(), 0, plan.share)?;
+//! let mut report = run(&plan, reads.into(), &Control::default()).await?;
+//! objload_report::conclude(&mut report, &["errors<0.1%".parse()?]);
+//! assert!(report.requirements[0].met);
 //! print!("{}", objload_report::text(&report));
-//! std::fs::write("run.html", objload_report::html(&report))?;
+//! let page: String = objload_report::html(&report);
 //! # Ok(()) }
 //! ```
 
@@ -20,11 +25,15 @@ mod summary;
 mod table;
 mod tables;
 mod text;
-pub mod units;
 
 pub use compare::{Change, Comparison, Verdict, compare};
 pub use conclude::conclude;
 pub use html::html;
 pub use require::{Requirement, RequirementError};
-pub use table::Table;
 pub use text::text;
+
+// For the other objload crates, which ask for this exact version. Not a stable interface.
+#[doc(hidden)]
+pub mod units;
+#[doc(hidden)]
+pub use table::Table;

@@ -39,6 +39,7 @@ pub struct Access {
 /// Where a bucket's name goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Addressing {
     /// `https://host/bucket/key`
     Path,

@@ -1,15 +1,18 @@
 //! S3 and AIStore buckets for objload: addressing, credentials, listing, mixed workloads and cleanup.
 //!
-//! ```no_run
+//! ```
 //! use objload_core::{Control, Plan, Selection};
 //! use objload_stores::{Access, Dataset};
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let (plan, control, mut access) = (Plan::default(), Control::default(), Access::default());
-//! access.endpoint = Some("http://127.0.0.1:9000".parse()?);
-//! let mut dataset = Dataset::under(&["s3://data/shards/".parse()?], access)?;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let cluster = objload_sim::Cluster::start(Default::default()).await?;
+//! let (mut plan, control, mut access) = (Plan::default(), Control::default(), Access::default());
+//! plan.requests = Some(100);
+//! access.endpoint = Some(format!("http://{}", cluster.addresses()[0]).parse()?);
+//! let mut dataset = Dataset::under(&["ais://data".parse()?], access)?;
 //! dataset.prepare(&plan.network, &control).await?;
 //! let report = dataset.load(&plan, &Selection::default(), Default::default(), plan.share, &control).await?;
+//! assert_eq!((dataset.keys().len(), report.total.requests.ok), (64, 100));
 //! # Ok(()) }
 //! ```
 
@@ -37,6 +40,9 @@ pub use cleanup::Cleaned;
 pub use dataset::Dataset;
 pub use error::Error;
 pub use keys::Keys;
-pub use loader::{Loader, LoaderId};
 pub use location::Location;
 pub use mix::Mix;
+
+// For the other objload crates, which ask for this exact version. Not a stable interface.
+#[doc(hidden)]
+pub use loader::{Loader, LoaderId};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use objload_core::Live;
 use objload_report::{live::Counts, units::count};
 use serde::Serialize;
@@ -56,7 +56,7 @@ fn line([time, operation, count, size, latency, rate, errors]: [&str; 7]) -> Str
 }
 
 pub fn clock() -> String {
-    Zoned::now().strftime("%H:%M:%S").to_string()
+    ZonedDateTime::now().strftime("%H:%M:%S").to_string()
 }
 
 pub fn heading() -> String {
@@ -138,7 +138,7 @@ pub fn json(span: Span) -> String {
         let Figures { live, latency, rate } = span.of(operation);
         let [min_latency, latency, max_latency] = latency.map(|time| time.as_nanos());
         Entry {
-            start_time: Zoned::now()
+            start_time: ZonedDateTime::now()
                 .saturating_sub(span.length)
                 .strftime("%Y-%m-%dT%H:%M:%S%.f%:z")
                 .to_string(),

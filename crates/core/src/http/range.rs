@@ -49,6 +49,7 @@ impl fmt::Display for ByteRange {
 
 /// The part of an object that a reply says it holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ContentRange {
     /// The first byte.
     pub first: u64,

@@ -54,7 +54,7 @@ pub(super) struct Assembly {
     read_ahead: Option<u64>,
     usual_time: Option<Duration>,
     /// Buffers of parts that were passed on, each with the size of that part.
-spare: VecDeque<(u64, BytesMut)>,
+    spare: VecDeque<(u64, BytesMut)>,
     pub arrived: u64,
 }
 

@@ -9,6 +9,7 @@ const METHODS: [&str; 9] =
 
 /// One request of a session.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Call {
     /// The method.
     pub method: String,
@@ -20,6 +21,7 @@ pub struct Call {
 
 /// Calls that belong together, such as a page and its pictures.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Burst {
     /// The calls.
     pub calls: Vec<Call>,

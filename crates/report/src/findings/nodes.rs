@@ -116,7 +116,7 @@ pub(super) fn slow(report: &Report) -> Vec<Finding> {
         let evidence = format!(
             "It took {}{} ms a request and served {} while it had work; the median node took {} ms and served {}.",
             if node.stats.requests.unfinished > node.stats.requests.ok { "over " } else { "" },
-figure(own.ms[0]),
+            figure(own.ms[0]),
             rate(&own),
             figure(usual.ms[0]),
             rate(&usual)

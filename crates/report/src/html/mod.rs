@@ -58,7 +58,10 @@ fn verdict(report: &Report) -> (&'static str, String) {
     let lost = report.clients.iter().find(|client| client.lost.is_some());
     let missed = report.requirements.iter().find(|check| !check.met);
     let found = report.findings.iter().find(|finding| finding.kind != FindingKind::UnknownLimit);
-    let level = report.sweep.as_ref().map_or(String::new(), |sweep| format!(" at {}", summary::flag(sweep, sweep.shown)));
+    let level = report
+        .sweep
+        .as_ref()
+        .map_or(String::new(), |sweep| format!(" at {}", summary::flag(sweep, sweep.shown)));
     match (lost, missed, found) {
         _ if !report.succeeded() => ("bad", "No request succeeded".into()),
         _ if report.total.errors.contains_key("wrong_data") => {
@@ -67,8 +70,12 @@ fn verdict(report: &Report) -> (&'static str, String) {
         (Some(client), ..) => {
             ("bad", format!("Client {} was lost, and the run stopped", client.name))
         }
-        (_, Some(check), _) => ("bad", format!("Missed {}{level}: {}", check.require, check.message)),
-        _ if !report.requirements.is_empty() => ("good", format!("Every requirement is met{level}")),
+        (_, Some(check), _) => {
+            ("bad", format!("Missed {}{level}: {}", check.require, check.message))
+        }
+        _ if !report.requirements.is_empty() => {
+            ("good", format!("Every requirement is met{level}"))
+        }
         (.., Some(finding)) => ("warn", finding.message.clone()),
         _ if report.total.requests.failed > 0 => {
             ("warn", format!("{} requests failed", count(report.total.requests.failed)))

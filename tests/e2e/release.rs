@@ -1,0 +1,94 @@
+//! What a release promises: its saved files open, and its README works.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Saved by 0.1.0. Add to these, and never change them.
+pub const SAVED_REPORTS: [&str; 2] =
+    [include_str!("../saved/0.1.0/fleet.json"), include_str!("../saved/0.1.0/sweep.json")];
+const SAVED_OWNERS: &str = include_str!("../saved/0.1.0/owners.txt");
+
+/// Fields may be added. Findings are drawn anew, and their words may change.
+fn assert_kept(saved: &Value, opened: &Value, path: &str) {
+    match saved {
+        Value::Object(fields) => {
+            for (name, value) in fields.iter().filter(|(name, _)| *name != "findings") {
+                assert_kept(value, &opened[name], &format!("{path}.{name}"));
+            }
+        }
+        Value::Array(items) => {
+            assert_eq!(items.len(), rows(opened).len(), "{path}");
+            items
+                .iter()
+                .zip(rows(opened))
+                .for_each(|(saved, opened)| assert_kept(saved, opened, path));
+        }
+        Value::Number(figure) if figure.is_f64() && number(saved) != 0.0 => {
+            assert_near(opened, number(saved), 1e-12)
+        }
+        _ => assert_eq!(saved, opened, "{path}"),
+    }
+}
+
+#[test]
+fn saved_reports_open_whole() {
+    let site = Site::new();
+    for saved in SAVED_REPORTS {
+        let opened = report(&format!("report {}", site.write("saved.json", saved)));
+        assert_kept(&serde_json::from_str(saved).unwrap(), &opened, "");
+    }
+}
+
+#[test]
+fn a_saved_owner_map_opens_whole() {
+    let (server, site) = (Script::start(|_, peer| peer.reply("200 OK", "x")), Site::new());
+    // Only the ports are changed, so that nothing is sent to those of the day it was saved.
+    let owners =
+        site.write("owners.txt", SAVED_OWNERS.replace("29999", &server.address.port().to_string()));
+    objload(&format!(
+        "single --worker {} --epochs 1 -c 1 --owners {owners} {}",
+        server.address,
+        server.url("/data/")
+    ))
+    .exits(0);
+    let keys = SAVED_OWNERS.lines().filter_map(|line| line.strip_prefix("127.0.0.1:29999|"));
+    assert_eq!(server.targets(), Vec::from_iter(keys.map(|key| format!("/data/{key}"))));
+}
+
+#[test]
+fn the_commands_of_the_readme_run() {
+    let sim = Sim::start(|_| {});
+    let (site, worker) = (&sim.site, sim.addresses()[0].to_string());
+    site.write("shards.txt", sim.urls().join("\n"));
+    std::os::unix::fs::symlink(BINARY, site.path("objload")).unwrap();
+    let ssh = site.write("ssh", "#!/bin/sh\nshift; exec sh -c \"$*\"");
+    fs::set_permissions(ssh, fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:/usr/bin:/bin", site.path("").display());
+    let readme = include_str!("../../README.md").replace("cargo run --release --", "objload");
+    let commands = Vec::from_iter(
+        readme
+            .split(['\n', '`'])
+            .filter(|text| text.starts_with("objload ") && text.contains([':', '-'])),
+    );
+    assert!(commands.len() >= 10, "{commands:?}");
+    for line in commands {
+        let line = line.replace("29998", &sim.addresses()[0].port().to_string());
+        let line = line.replace("worker-1", "127.0.0.1").replace("30s", "1s");
+        assert!(line.split("http://").skip(1).all(|rest| rest.starts_with(&worker)), "{line}");
+        let ran =
+            Ran::of(command("sh", "-c").arg(&line).env("PATH", &path).current_dir(site.path("")));
+        assert_eq!(ran.code, Some(0), "{line}: {}", ran.stderr);
+    }
+    assert!(fs::read_to_string(site.path("demo.html")).unwrap().contains("is slow"));
+}
+
+#[test]
+fn completions_and_manual_pages_hold_the_options() {
+    objload("completions bash").exits(0).prints("--require");
+    objload("man").exits(0).prints(".TH objload 1").prints("sweep");
+    objload("man sweep").exits(0).prints("\\-\\-over");
+    objload("man nothing").exits(2).says("no such command");
+}
