@@ -59,12 +59,7 @@ pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
     if interrupted {
         return Ok(Status::Interrupted);
     }
-    if let Some(sweep) = &report.sweep {
-        sweep.steps.iter().try_for_each(|step| sound(&step.report))?;
-        sweep.stopped.as_ref().map_or(Ok(()), |cause| Err(Exit::failure(cause)))?;
-    }
-    sound(report)?;
-    got_through(report)
+    objload_report::failure(report).map_or(Ok(Status::Ran), |cause| Err(Exit::failure(cause)))
 }
 
 /// Fails with the requirements that `report` missed.
@@ -76,38 +71,6 @@ pub fn requirements_met(report: &Report) -> Result<Status, Exit> {
         missed if missed.is_empty() => Ok(Status::Ran),
         missed => Err(Exit { status: Status::Missed, message: format!("missed {missed}") }),
     }
-}
-
-fn sound(report: &Report) -> Result<(), Exit> {
-    if let Some((client, cause)) =
-        report.clients.iter().find_map(|client| Some((&client.name, client.lost.as_ref()?)))
-    {
-        return Err(Exit::failure(format!("client {client} was lost: {cause}")));
-    }
-    if let Some(example) = report.error_examples.get("wrong_data") {
-        return Err(Exit::failure(format!("wrong data: {example}")));
-    }
-    if report.counters.contains_key("cleanup_failures") {
-        return Err(Exit::failure(
-            "the cleanup failed; the report says why, and `objload cleanup` can try again",
-        ));
-    }
-    Ok(())
-}
-
-fn got_through(report: &Report) -> Result<Status, Exit> {
-    // A rank may have been dealt nothing to do.
-    let dealt_nothing =
-        report.nodes.is_empty() && report.ending == objload_core::report::Ending::Finished;
-    if report.succeeded() || dealt_nothing {
-        return Ok(Status::Ran);
-    }
-    let commonest = report.total.errors.iter().max_by_key(|(_, times)| **times);
-    let example = commonest.and_then(|(kind, _)| report.error_examples.get(kind));
-    Err(Exit::failure(format!(
-        "no request succeeded: {}",
-        example.map_or("no reply came within the window", String::as_str)
-    )))
 }
 
 impl From<objload_core::Error> for Exit {

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, ErrorKind, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -76,19 +77,35 @@ pub struct Output {
 
 impl Output {
     pub fn open(args: &OutputArgs, rank: u64) -> Result<Self, Exit> {
-        if args.html.is_some() && args.html == args.output {
-            return Err(Exit::usage("-o and --html name the same file; give each its own"));
-        }
         let open = |path: &Option<String>| {
             let path = path.as_ref().map(|path| path.replace("{rank}", &rank.to_string()));
             path.map(|path| Destination::open(path.as_ref())).transpose()
         };
-        Ok(Self {
-            json: args.json,
-            file: open(&args.output)?,
-            page: open(&args.html)?,
-            requirements: args.require.clone(),
-        })
+        let (file, page) = (open(&args.output)?, open(&args.html)?);
+        let output = Self { json: args.json, file, page, requirements: args.require.clone() };
+        if output.file.as_ref().is_some_and(|file| output.draws_over(&file.path)) {
+            return Err(Exit::usage("-o and --html name the same file; give each its own"));
+        }
+        Ok(output)
+    }
+
+    /// Whether the page would be written over the file at `path`.
+    pub fn draws_over(&self, path: &Path) -> bool {
+        let identity = |path: &Path| {
+            fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()))
+        };
+        self.page
+            .as_ref()
+            .and_then(|page| identity(&page.path))
+            .is_some_and(|page| identity(path) == Some(page))
+    }
+
+    /// Without requirements of its own, takes those that `report` was saved with.
+    pub fn inherit_requirements(&mut self, report: &Report) {
+        if self.requirements.is_empty() {
+            self.requirements
+                .extend(report.requirements.iter().flat_map(|check| check.require.parse()));
+        }
     }
 
     /// Publishes the report of a run, and says how the run ends.

@@ -1,39 +1,46 @@
 //! The commands that read saved reports.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use objload_core::Report;
+use objload_core::{Report, read_bounded, report::Ending};
 
 use crate::{
     args::OutputArgs,
-    exit::{Exit, Status, requirements_met},
+    exit::{Exit, Status, requirements_met, verdict},
     output::{Output, print},
 };
 
 fn open(path: &Path) -> Result<Report, Exit> {
-    let json = fs::read(path).map_err(Exit::usage);
+    let json = read_bounded(path, 1024).map_err(Exit::usage);
     json.and_then(|json| Ok(Report::from_json(&json)?)).map_err(|exit| exit.about(path.display()))
 }
 
-/// `objload report` and `objload merge`.
-pub fn reopen(files: &[PathBuf], args: OutputArgs) -> Result<Status, Exit> {
-    let is_read = |page: &PathBuf| {
-        files.iter().any(|file| fs::canonicalize(file).is_ok_and(|file| file == *page))
-    };
-    if args.html.iter().flat_map(fs::canonicalize).any(|page| is_read(&page)) {
+/// `objload report`, and with `as_a_fleet` `objload merge`.
+pub fn reopen(files: &[PathBuf], args: OutputArgs, as_a_fleet: bool) -> Result<Status, Exit> {
+    let mut output = Output::open(&args, 0)?;
+    if files.iter().any(|file| output.draws_over(file)) {
         return Err(Exit::usage(
             "--html would overwrite a report that is being read; name another file",
         ));
     }
-    let output = Output::open(&args, 0)?;
-    let report = objload_patterns::merge(files.iter().map(|path| open(path)))?;
-    let mut report = report.ok_or_else(|| Exit::usage("name a saved report"))?;
+    let reports =
+        files.iter().map(|path| open(path).inspect(|report| output.inherit_requirements(report)));
+    let mut report =
+        objload_patterns::merge(reports)?.ok_or_else(|| Exit::usage("name a saved report"))?;
     output.publish(&mut report)?;
     // Those that it was saved with are shown, and have had their exit status.
-    if args.require.is_empty() { Ok(Status::Ran) } else { requirements_met(&report) }
+    if args.require.is_empty() {
+        return Ok(Status::Ran);
+    }
+    let mut ranks = report.clients.iter().filter_map(|client| client.rank);
+    if report.ending == Ending::Cancelled
+        || as_a_fleet && ranks.any(|rank| rank.count() > report.clients.len() as u64)
+    {
+        return Err(Exit::failure(
+            "this is only a part of a run, so it cannot pass; it was interrupted, or ranks are missing",
+        ));
+    }
+    verdict(&report, false).and_then(|_| requirements_met(&report))
 }
 
 /// `objload compare`.

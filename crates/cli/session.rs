@@ -57,6 +57,7 @@ impl Session {
                         }
                         display.show(event);
                     }
+                    _ => {}
                 }
             }
         })?;

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use objload_core::{ListError, Url, read_list};
+use objload_core::{ListError, Url, read_bounded, read_list};
 use objload_patterns::Source;
 use objload_stores::{Access, Dataset, Location, Mix};
 
@@ -23,6 +23,15 @@ pub fn read_file<T>(
     }
     let file = File::open(path).map_err(Exit::usage);
     file.and_then(|file| read(Box::new(BufReader::new(file))).map_err(Exit::usage))
+        .map_err(|exit| exit.about(path.display()))
+}
+
+/// The whole of a text file.
+pub fn read_text(path: &Path) -> Result<String, Exit> {
+    let not_text = |_| Exit::usage("it is not a text file in UTF-8; save it as one");
+    let bytes = read_bounded(path, 256).map_err(Exit::usage);
+    bytes
+        .and_then(|bytes| String::from_utf8(bytes).map_err(not_text))
         .map_err(|exit| exit.about(path.display()))
 }
 
@@ -53,6 +62,9 @@ impl Target {
     pub fn parse(text: &str) -> Result<Self, String> {
         match Location::is_meant_by(text) {
             true => text.parse().map(Self::Object).map_err(|error| error.to_string()),
+            false if [" #", " http://", " https://"].iter().any(|more| text.contains(more)) => {
+                Err("give each URL, and each comment, a line of its own; a space that is meant can be written %20".into())
+            }
             false => text.parse().map(Self::Url).map_err(|error| error.to_string()),
         }
     }

@@ -220,3 +220,13 @@ fn a_hangup_toggles_tracing() {
     assert_eq!(ran.stdout.matches(" GET ").count(), 2, "{}", ran.stdout);
     assert!(sum_of(&lab.statsd.metrics(), "get.latency.targetresponse") > 0.0);
 }
+
+#[test]
+fn a_cleanup_never_picks_between_two_gateways() {
+    let (lab, other) = (Lab::new(), Sim::start(|_| {}));
+    let mut command = lab.command("-bucket=ais://data -duration=0 -cleanup=true");
+    Ran::of(command.env("AIS_ENDPOINT", other.addresses()[0].to_string()))
+        .exits(2)
+        .says("not both");
+    assert_eq!(lab.sim.ledger().requests() + other.ledger().requests(), 0);
+}

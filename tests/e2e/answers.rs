@@ -167,3 +167,69 @@ fn of_many_nodes_the_terminal_shows_the_outliers() {
     let first = text.lines().skip_while(|line| !line.starts_with("Node ")).nth(1).unwrap();
     assert!(first.starts_with(&sim.addresses()[33].to_string()), "{text}");
 }
+
+#[test]
+fn an_entry_that_fails_its_own_keys_is_judged() {
+    let owner = Script::start(|_, peer| peer.reply("200 OK", "x"));
+    let to = owner.url("/theirs");
+    let entry = Script::start(move |seen, peer| {
+        if seen.target == "/own" { peer.reply("500 Oops", "") } else { peer.redirect(307, &to) }
+    });
+    let ran = objload(&format!(
+        "-n 100 --require 'node.errors<1%' {} {}",
+        entry.url("/own"),
+        entry.url("/theirs")
+    ));
+    ran.exits(3).says(&format!("50.0% failed on {}", entry.address)).prints("fails more often");
+}
+
+#[test]
+fn a_request_that_hangs_does_not_pass_for_fast() {
+    let server =
+        Script::start(
+            |seen, peer| if seen.number == 3 { peer.linger() } else { peer.reply("200 OK", "x") },
+        );
+    let ran = objload(&format!("-d 3s --rate 50 --require 'max<2s' {}", server.url("/")));
+    ran.exits(3).prints("far longer than any that ended");
+}
+
+#[test]
+fn a_failed_or_partial_run_passes_neither_later_nor_on_the_page() {
+    let sim = Sim::start(|it| it.faults = vec![Fault::Corrupt(30)]);
+    let (saved, bucket) =
+        (sim.site.path("run").display().to_string(), format!("s3://data/own {}", sim.endpoint()));
+    objload(&format!("--put 100 --size 1k -n 5 {bucket}")).exits(0);
+    objload(&format!("sweep --over 1,2,3 -n 15 --verify --require errors=0 -o {saved} --html {saved}.html {bucket}")).exits(1);
+    assert!(
+        std::fs::read_to_string(format!("{saved}.html"))
+            .unwrap()
+            .contains("The run failed: wrong data")
+    );
+    objload(&format!("report {saved} --require errors=0")).exits(1).says("wrong data");
+    objload(&format!("report {saved} --html {saved}")).exits(2).says("overwrite");
+
+    objload(&format!("--rank 0/2 -n 10 --require 'p99<1ns' -o {saved} {}", sim.urls)).exits(3);
+    objload(&format!("merge {saved} --require errors=0")).exits(1).says("ranks are missing");
+    objload(&format!("--rank 1/2 -n 10 -o {saved}.1 {}", sim.urls)).exits(0);
+    objload(&format!("merge {saved} {saved}.1")).exits(0).prints("Missed      p99<1ns");
+}
+
+#[test]
+fn each_step_writes_new_objects_and_one_cleanup_removes_all() {
+    let sim = Sim::start(|_| {});
+    let ran = objload(&format!(
+        "sweep --over 1,2,3 -n 10 --put 100 --size 1k s3://data {}",
+        sim.endpoint()
+    ))
+    .exits(0);
+    let prefix = ran.stderr.split([' ', ';']).find(|word| word.starts_with("s3://")).unwrap();
+    objload(&format!("cleanup {prefix} {}", sim.endpoint())).exits(0).prints("30 objects deleted");
+}
+
+#[test]
+fn a_counted_run_states_the_rate_that_was_asked_for() {
+    let sim = Sim::start(|it| it.latency = Duration::from_millis(50));
+    let report = report(&format!("sweep --by rate --over 10,400 -c 2 -n 20 {}", sim.urls));
+    assert_near(&report["sweep"]["steps"][1]["report"]["pace"]["offered_per_s"], 400.0, 0.01);
+    assert_eq!(report["sweep"]["knee"], 10.0);
+}

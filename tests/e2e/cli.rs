@@ -38,6 +38,9 @@ fn bad_input_is_refused_before_any_load() {
         (format!("-o {bad}/run.json {url}"), "run.json"),
         (format!("--ca-cert {bad} {url}"), "no certificate"),
         (format!("report {bad}"), "not a whole objload report"),
+        (format!("'{url} {url}'"), "a line of its own"),
+        (format!("--ca-cert /dev/zero {url}"), "16 MiB at most"),
+        (format!("-H @{} {url}", site.write("headers", "A: b\n".repeat(257))), "line 257"),
         ("-c 4".into(), "name a target"),
     ] {
         objload(&line).exits(2).says(cause);

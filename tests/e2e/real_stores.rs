@@ -64,7 +64,7 @@ fn fill_read_verify_and_clean_up(store: &Store) {
 
     let parts = run(
         store,
-        "s3://data/large --put 100 -n 1 --size 40M --multipart-threshold 8M --part-size 6M",
+        "s3://data/large --put 100 -n 1 --size 40M --multipart-threshold 8M --part-size 6M --require put.rate>0/s",
     )
     .exits(0)
     .json();

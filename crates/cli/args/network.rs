@@ -41,15 +41,22 @@ pub struct NetworkArgs {
     trust_redirects: Trust,
 }
 
+fn header_file(path: &str) -> Result<Vec<Header>, Exit> {
+    let mut room = 0..256;
+    let header = |line: &str| match room.next() {
+        Some(_) => line.parse::<Header>().map_err(|error| error.to_string()),
+        None => Err("a file may have 256 headers at most".into()),
+    };
+    read_file(path.as_ref(), |input| read_list(input, header))
+}
+
 impl NetworkArgs {
     pub fn network(&self) -> Result<Network, Exit> {
         let mut network = Network::default();
         // Parsed here, since clap would print a bad header with its value.
         for header in &self.headers {
             match header.strip_prefix('@') {
-                Some(path) => network.headers.extend(read_file(path.as_ref(), |input| {
-                    read_list(input, str::parse::<Header>)
-                })?),
+                Some(path) => network.headers.extend(header_file(path)?),
                 None => network
                     .headers
                     .push(header.parse().map_err(|error| Exit::usage(error).about("-H"))?),

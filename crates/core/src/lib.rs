@@ -48,7 +48,7 @@ pub use workload::{
 #[doc(hidden)]
 pub use {
     engine::with_client,
-    workload::{Pick, Picker, seeded},
+    workload::{Pick, Picker, read_bounded, seeded},
 };
 
 /// Exposed for the project's own tests and benchmarks; not a stable interface.

@@ -23,6 +23,20 @@ pub fn merge<E: From<objload_core::Error>>(
             Vec::from_iter(differing).join(", ")
         ));
     }
+    // Several tasks may have run on one host.
+    let mut names = BTreeSet::new();
+    let repeated = BTreeSet::from_iter(
+        merged
+            .clients
+            .iter()
+            .map(|client| client.name.clone())
+            .filter(|name| !names.insert(name.clone())),
+    );
+    for client in merged.clients.iter_mut().filter(|client| repeated.contains(&client.name)) {
+        client.name.extend(
+            client.rank.filter(|rank| rank.count() > 1).map(|rank| format!("/{}", rank.index())),
+        );
+    }
     const MISSING: &str = "some ranks are missing";
     merged.notes.retain(|note| !note.starts_with(MISSING));
     let ranks = || merged.clients.iter().filter_map(|client| client.rank);

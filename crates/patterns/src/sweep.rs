@@ -3,7 +3,7 @@ use objload_core::{
     report::{Ending, SweepBy},
 };
 
-use crate::{Error, Fleet, Job};
+use crate::{Error, Fleet, Job, Source};
 
 const MAX_STEPS: usize = 100;
 
@@ -35,6 +35,12 @@ impl Sweep {
 
     fn step(&self, job: &Job, level: f64) -> Job {
         let mut job = job.clone();
+        // Else each step would read the keys that the last one warmed, and write over its objects.
+        job.plan.seed =
+            job.plan.seed.wrapping_add(self.levels.partition_point(|&it| it < level) as u64);
+        if let Source::Bucket(dataset) = &mut job.source {
+            **dataset = dataset.anew();
+        }
         let gaps = job.plan.pace.as_ref().map_or(Gaps::Fixed, |pace| pace.gaps);
         match self.by {
             SweepBy::Rate => job.plan.pace = Some(Pace::steady(level, gaps)),

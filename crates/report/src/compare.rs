@@ -7,12 +7,12 @@ use std::{
 
 use objload_core::{
     Report,
-    report::{FindingKind, Node, Point},
+    report::{Ending, FindingKind, Node, Point},
 };
 use serde::Serialize;
 
 use crate::{
-    Table,
+    Table, failure,
     summary::settings,
     text::lines,
     units::{optional, per_second, percent, speed},
@@ -24,6 +24,8 @@ const BATCHES: usize = 10;
 const T: [f64; BATCHES - 1] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26];
 /// However steady two runs were, they are not known to be more alike than this.
 const LEAST_NOISE: f64 = 0.02;
+/// A run that wavers by more than this share could hide a change that matters.
+const MOST_NOISE: f64 = 0.2;
 const NODES_SHOWN: usize = 12;
 
 /// How a new report differs from an old one. It displays as a table.
@@ -67,7 +69,7 @@ pub enum Verdict {
     Worse,
     /// Within the noise.
     Noise,
-    /// A report lacks the figure, or is too short to show its noise.
+    /// A report lacks the figure, or is too short or too unsteady to tell.
     Unknown,
 }
 
@@ -154,7 +156,10 @@ impl Change {
             let least = LEAST_NOISE * old.value.max(new.value);
             let noise = (old_error * ratio.unwrap_or(1.0)).hypot(new_error).max(least);
             let verdict = match new.value - old.value {
-                gain if gain.abs() <= old_error.hypot(new_error).max(least) => Verdict::Noise,
+                gain if gain.abs() <= old_error.hypot(new_error).max(least) => {
+                    let wide = gain != 0.0 && more_is_better && noise > MOST_NOISE * old.value;
+                    if wide { Verdict::Unknown } else { Verdict::Noise }
+                }
                 gain if (gain > 0.0) == more_is_better => Verdict::Better,
                 _ => Verdict::Worse,
             };
@@ -218,7 +223,7 @@ fn latency(report: &Report, quantile: f64) -> Option<Estimate> {
         (at(quantile)?, 2.0 * (quantile * (1.0 - quantile) / times.count() as f64).sqrt());
     let by_rank = (at(quantile + spread)? - value).max(value - at(quantile - spread)?);
     let error = rate.error.map(|error| by_rank.hypot(value * error / rate.value));
-    Some(Estimate { value, error: error.filter(|_| quantile + spread < 1.0) })
+    Some(Estimate { value, error: error.filter(|_| times.count() >= 20) })
 }
 
 fn failed_share(report: &Report) -> Option<Estimate> {
@@ -240,13 +245,23 @@ fn warnings(old: &Report, new: &Report) -> Vec<String> {
         names.into_iter().filter(|&name| before.get(name) != after.get(name)).map(|name| {
             let [was, is] =
                 [&before, &after].map(|plan| plan.get(name).map_or("not set", String::as_str));
-            format!("the plans differ: {name} was {was:.100}, and is {is:.100}")
+            format!("the plans differ: {name} was {was:.300}, and is {is:.300}")
         });
     let doubts = [("old", old), ("new", new)].into_iter().flat_map(|(which, report)| {
-        use FindingKind::{ClientCpu, ClientLink, ShortRun};
-        let doubt =
-            report.findings.iter().find(|it| matches!(it.kind, ClientCpu | ClientLink | ShortRun));
-        doubt.map(|finding| format!("of the {which} report: {}", finding.message))
+        use FindingKind::{ClientCpu, ClientLink, ColdCache, ShortRun, Stall, StuckRequests};
+        let kinds = [ClientCpu, ClientLink, ColdCache, ShortRun, Stall, StuckRequests];
+        let found = kinds
+            .map(|kind| Some(report.findings.iter().find(|it| it.kind == kind)?.message.clone()));
+        let step = report
+            .sweep
+            .as_ref()
+            .map(|sweep| format!("it is a sweep, and its step at {} is compared", sweep.shown));
+        let interrupted = (report.ending == Ending::Cancelled).then(|| "it was interrupted".into());
+        [failure(report), interrupted, step]
+            .into_iter()
+            .chain(found)
+            .flatten()
+            .map(move |doubt| format!("of the {which} report: {doubt}"))
     });
     differing.chain(doubts).collect()
 }

@@ -2,7 +2,7 @@
 
 use objload_core::{
     Report,
-    report::{Ending, FindingKind, Sweep, SweepBy, SweepStep},
+    report::{Ending, FindingKind, Pacing, Sweep, SweepBy, SweepStep},
 };
 
 use crate::{
@@ -35,10 +35,13 @@ pub fn conclude(report: &mut Report, requirements: &[Requirement]) {
         !checks.is_empty() && checks.iter().all(|check| check.met)
     };
     let fastest = whole.iter().copied().max_by(|a, b| work(a).total_cmp(&work(b)));
+    let unloaded_ms =
+        whole.first().and_then(|step| step.report.total.latency_ms.total.min()).unwrap_or(0.0);
     let knee = match sweep.by {
-        SweepBy::Rate => {
-            whole.iter().position(|step| falls_short(step)).and_then(|first| first.checked_sub(1))
-        }
+        SweepBy::Rate => whole
+            .iter()
+            .position(|step| falls_short(step, unloaded_ms))
+            .and_then(|first| first.checked_sub(1)),
         _ => whole
             .iter()
             .position(|step| fastest.is_some_and(|peak| work(step) >= NEAR_PEAK * work(peak))),
@@ -52,6 +55,9 @@ pub fn conclude(report: &mut Report, requirements: &[Requirement]) {
     if let Some(shown) = best.or(knee).or(fastest).or(sweep.steps.last()) {
         (sweep.shown, *report) = (shown.level, shown.report.clone());
     }
+    for finding in report.findings.iter_mut().filter(|it| it.kind == FindingKind::UnknownLimit) {
+        finding.advice = "If the steps stop rising and none names a client, the limit is the cluster's or the network's.".into();
+    }
     report.sweep = Some(sweep);
 }
 
@@ -61,12 +67,14 @@ pub(crate) fn work(step: &SweepStep) -> f64 {
     if total.bytes_per_s > 0.0 { total.bytes_per_s } else { total.requests_per_s }
 }
 
-/// Whether a paced step's successes, with those under way at its end, are below its rate.
-fn falls_short(step: &SweepStep) -> bool {
-    let requests = step.report.total.requests;
-    step.report.pace.as_ref().is_some_and(|pace| {
-        requests.ok as f64 + (requests.unfinished as f64) < 0.95 * pace.offered as f64
-    })
+/// Whether a paced step served less than its rate. Requests that an idle cluster, which takes
+/// `unloaded_ms`, could not have ended either do not count against it.
+fn falls_short(SweepStep { report, .. }: &SweepStep, unloaded_ms: f64) -> bool {
+    let due = |pace: &Pacing| pace.offered_per_s * (report.window_s - unloaded_ms / 1e3);
+    report
+        .pace
+        .as_ref()
+        .is_some_and(|pace| (report.total.requests.ok as f64 + 1.0) < 0.95 * due(pace))
 }
 
 /// One run cannot tell a cap on each connection from an even share of one limit; the next step can.

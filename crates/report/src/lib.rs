@@ -17,6 +17,7 @@
 
 mod compare;
 mod conclude;
+mod failure;
 mod findings;
 mod html;
 pub mod live;
@@ -28,6 +29,7 @@ mod text;
 
 pub use compare::{Change, Comparison, Verdict, compare};
 pub use conclude::conclude;
+pub use failure::failure;
 pub use html::html;
 pub use require::{Requirement, RequirementError};
 pub use text::text;

@@ -8,7 +8,7 @@ use objload_core::{
 };
 
 use crate::{
-    findings::serving,
+    findings::{failure_shares, serving},
     units::{count, figure, per_second, percent, speed},
 };
 
@@ -159,12 +159,12 @@ impl Requirement {
         let mut check = Check::default();
         let (value, whose) = match self.scope {
             Scope::Run => (self.figure.of(&report.total), String::new()),
+            Scope::Operation("put") => (self.figure.of(&writes(report)), String::new()),
             Scope::Operation(name) => {
                 (report.operations.get(name).and_then(|stats| self.figure.of(stats)), String::new())
             }
             Scope::EveryNode => {
-                let values =
-                    serving(report).map(|node| (self.figure.of(&node.stats), &node.address));
+                let values = self.figure.by_node(report).into_iter();
                 let missing = values.clone().filter(|(value, _)| !self.admits(*value));
                 check.nodes = missing.map(|(_, address)| address.clone()).collect();
                 let worst =
@@ -198,7 +198,47 @@ impl Requirement {
     }
 }
 
+/// The writes as whole objects, whether they went in one piece or in parts.
+fn writes(report: &Report) -> Stats {
+    let mut all = report.operations.get("put").cloned().unwrap_or_default();
+    for (name, stats) in &report.operations {
+        if name == "put_part" || name.starts_with("multipart_") {
+            all.bytes_per_s += stats.bytes_per_s;
+            all.requests.failed = all.requests.failed.saturating_add(stats.requests.failed);
+        }
+    }
+    if let Some(in_parts) = report.timings_ms.get("multipart object") {
+        all.requests.ok = all.requests.ok.saturating_add(in_parts.count());
+        all.requests_per_s = all.requests.ok as f64 / report.window_s;
+        all.latency_ms.total.merge(in_parts);
+    }
+    all
+}
+
+impl Statistic {
+    fn of(self, times: &Latency) -> Option<f64> {
+        match self {
+            Self::Min => times.min(),
+            Self::Mean => times.mean(),
+            Self::Percentile(percent) => times.percentile(percent),
+            Self::Max => times.max(),
+        }
+    }
+}
+
 impl Figure {
+    fn by_node(self, report: &Report) -> Vec<(Option<f64>, &String)> {
+        match self {
+            Self::ErrorShare => failure_shares(report)
+                .map(|(node, share)| (share.map(|share| 100.0 * share), &node.address))
+                .collect(),
+            Self::ErrorCount => failure_shares(report)
+                .map(|(node, _)| (self.of(&node.stats), &node.address))
+                .collect(),
+            _ => serving(report).map(|node| (self.of(&node.stats), &node.address)).collect(),
+        }
+    }
+
     fn of(self, stats: &Stats) -> Option<f64> {
         let (requests, times) = (stats.requests, &stats.latency_ms);
         match self {
@@ -209,14 +249,12 @@ impl Figure {
             Self::ErrorShare => (requests.finished() > 0)
                 .then(|| 100.0 * requests.failed as f64 / requests.finished() as f64),
             Self::ErrorCount => (requests.finished() > 0).then_some(requests.failed as f64),
-            Self::Time { to_first_byte, statistic } => {
-                let times: &Latency = if to_first_byte { &times.first_byte } else { &times.total };
-                match statistic {
-                    Statistic::Min => times.min(),
-                    Statistic::Mean => times.mean(),
-                    Statistic::Percentile(percent) => times.percentile(percent),
-                    Statistic::Max => times.max(),
-                }
+            Self::Time { to_first_byte: true, statistic } => statistic.of(&times.first_byte),
+            Self::Time { statistic, .. } => {
+                // An unfinished request takes at least its age, so it can only raise the figure.
+                let mut with_unfinished = times.total.clone();
+                with_unfinished.merge(&times.unfinished);
+                Some(statistic.of(&times.total)?.max(statistic.of(&with_unfinished)?))
             }
         }
     }

@@ -53,7 +53,7 @@ pub(crate) fn headline(report: &Report) -> Vec<Line> {
         lines.push(("Pace", format!(
             "{}/s offered, {}/s achieved, backlog {}; the client {} its schedule (lag p99 {} ms)",
             per_second(pace.offered_per_s),
-            per_second(pace.started as f64 / report.window_s),
+            per_second((pace.started as f64 / report.window_s).min(pace.offered_per_s)),
             count(pace.backlog),
             if pace.client_fell_behind() { "fell behind" } else { "kept" },
             optional(pace.lag_ms.percentile(99.0)),

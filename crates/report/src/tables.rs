@@ -24,9 +24,13 @@ pub(crate) fn latency(report: &Report) -> Table {
     row("total", &times.total);
     let known =
         [("first byte", &times.first_byte), ("connect", &times.connect), ("failed", &times.failed)];
+    // As a rule they are only the last few, and younger than those that ended.
+    let outlasting = Some(("unfinished", &times.unfinished))
+        .filter(|(_, ages)| ages.max() > times.total.max().map(|ms| 2.0 * ms));
     let own = report.timings_ms.iter().map(|(name, times)| (name.as_str(), times));
     known
         .into_iter()
+        .chain(outlasting)
         .chain(own)
         .filter(|(_, times)| times.count() > 0)
         .for_each(|(name, times)| row(name, times));

@@ -57,6 +57,7 @@ impl Bucket {
 
 impl Dataset {
     /// Whether [`Dataset::wipe`] destroys the bucket itself.
+    #[doc(hidden)]
     pub fn wipe_destroys(&self) -> bool {
         self.access.ais.provider() == "ais"
             && self.location.ais_namespace.as_ref().is_some_and(|it| !it.starts_with('@'))
@@ -64,6 +65,7 @@ impl Dataset {
 
     /// aisloader's cleanup, whoever wrote the objects. A bucket of AIStore's own is destroyed. From
     /// any other, the dataset's keys and a [`Loader`](crate::Loader)'s writes go, `batch` at a time.
+    #[doc(hidden)]
     pub async fn wipe(
         &self,
         batch: usize,

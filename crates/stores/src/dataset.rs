@@ -14,6 +14,7 @@ pub struct Dataset {
     /// The operations.
     pub mix: Mix,
     /// Load as aisloader does.
+    #[doc(hidden)]
     pub loader: Option<Loader>,
     /// What the loader began to write, if a wipe will need the names.
     #[serde(skip)]
@@ -131,6 +132,11 @@ impl Dataset {
     /// Only the keys at `indices`.
     pub fn subset(&self, indices: impl Iterator<Item = usize>) -> Self {
         Self { keys: Arc::new(indices.map(|index| self.keys.get(index)).collect()), ..self.clone() }
+    }
+
+    /// The same, with writes under a fresh prefix within this one's: they then replace no object.
+    pub fn anew(&self) -> Self {
+        Self { run_prefix: names::fresh_run_prefix(&self.run_prefix), ..self.clone() }
     }
 
     /// The same objects, asked of `HOST[:PORT]`.

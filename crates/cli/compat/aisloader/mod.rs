@@ -52,6 +52,7 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
             "objects are sent from memory: no temporary file is written, and -tmpdir has no effect",
         );
     }
+    flags.unused().iter().for_each(|flag| warn(&format!("{flag} has no effect on this load")));
     if flags.dry_run {
         return print(&parameters(&flags, &setup)).map(|()| Status::Ran);
     }
@@ -59,6 +60,9 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
         warn("with -duration=0 and no other limit there is nothing to do");
         return Ok(Status::Ran);
     }
+    // Tried before anything in the cluster is changed.
+    flags.stats_output.as_deref().map(Destination::open).transpose()?;
+    let saved = flags.output.as_deref().map(Destination::open).transpose()?;
     let session = Session::watched_by(async |_| {})?;
     let control = &session.control;
     match setup.dataset.prepare(&setup.plan.network, control).await {
@@ -82,6 +86,7 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
 
     let began = Instant::now();
     let report = if setup.idle { None } else { Some(load(&flags, &setup, control).await?) };
+    let written = saved.zip(report.clone()).map_or(Ok(()), |(file, report)| file.save(report));
     // As in aisloader, an interrupted run destroys nothing.
     let interrupted = control.cancel.is_cancelled() && !flags.stoppable;
     if flags.wipes() && !interrupted {
@@ -91,7 +96,7 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
     }
     let Some(report) = report else { return Ok(Status::Ran) };
     print(&format!("\nActual run duration: {}\n", go_duration(began.elapsed(), 9)))?;
-    verdict(&report, interrupted)
+    written.and_then(|()| verdict(&report, interrupted))
 }
 
 /// What is printed in place of a run.
@@ -144,7 +149,8 @@ fn announce(flags: &Flags, setup: &Setup) -> Result<(), Exit> {
         print(&plain(&format!(
             "BEWARE: cleanup is enabled, bucket {name} will be {fate} upon termination!"
         )))?;
-        print(&format!("\nThat deletes {extent}.\n"))?;
+        let gateway = setup.access.endpoint.as_ref().map_or("", |url| url.origin());
+        print(&format!("\nThat deletes {extent}, through {gateway}.\n"))?;
     }
     Ok(())
 }
@@ -203,7 +209,6 @@ async fn watcher(flags: &Flags) -> Result<Watcher, Exit> {
 
 async fn load(flags: &Flags, setup: &Setup, control: &Control) -> Result<Report, Exit> {
     let Setup { plan, selection, dataset, etl, .. } = setup;
-    let saved = flags.output.as_deref().map(Destination::open).transpose()?;
     let (watcher, bucket) = (watcher(flags).await?, dataset.bucket(&plan.network)?);
     if let Some(etl) = etl {
         print(&format!("{} Starting ETL...\n", clock()))?;
@@ -233,6 +238,5 @@ async fn load(flags: &Flags, setup: &Setup, control: &Control) -> Result<Report,
     print(&format!("Stats written to {}\n", place.display()))?;
     tell_failures(&report);
     report.notes.iter().for_each(|note| warn(note));
-    saved.map_or(Ok(()), |file| file.save(report.clone()))?;
     Ok(report)
 }

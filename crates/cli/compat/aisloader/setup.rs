@@ -7,7 +7,12 @@ use objload_stores::{Access, Addressing, Checksum, Dataset, Etl, Loader, LoaderI
 use rand::distr::{Alphabetic, SampleString};
 
 use super::flags::Flags;
-use crate::{exit::Exit, targets::read_file};
+use crate::{
+    exit::Exit,
+    targets::{read_file, read_text},
+};
+
+const LARGEST_S3_PUT: u64 = 5 << 30;
 
 pub struct Setup {
     pub plan: Plan,
@@ -42,16 +47,15 @@ impl Flags {
         self.check(&provider)?;
         let etl = match (&self.etl, &self.etl_spec) {
             (Some(name), _) => Some(Etl::built_in(name)?),
-            (_, Some(path)) => {
-                let spec = std::fs::read_to_string(path).map_err(Exit::usage);
-                Some(
-                    spec.and_then(|spec| Ok(Etl::from_spec(&spec)?))
-                        .map_err(|exit| exit.about(path.display()))?,
-                )
-            }
+            (_, Some(path)) => Some(
+                Etl::from_spec(&read_text(path)?)
+                    .map_err(|error| Exit::from(error).about(path.display()))?,
+            ),
             _ => None,
         };
-        let limited = self.totalputsize > 0 || self.epochs > 0;
+        let until_maxputs =
+            self.duration == Some(Duration::ZERO) && self.maxputs > 0 && self.pctput > 0;
+        let limited = self.totalputsize > 0 || self.epochs > 0 || until_maxputs;
         let idle = self.duration == Some(Duration::ZERO) && !limited && !self.stoppable;
         let mut access = self.access(provider)?;
         access.ais.etl = etl.as_ref().map(|etl| etl.name().into());
@@ -70,6 +74,10 @@ impl Flags {
             }
         };
         (dataset.mix.put, dataset.mix.size) = (self.pctput.into(), (self.minsize, self.maxsize));
+        if self.s3endpoint.is_some() {
+            // In one piece, so that the table's latency is that of whole objects.
+            dataset.mix.multipart_threshold = LARGEST_S3_PUT;
+        }
         dataset.loader = Some(self.loader(&location)?);
 
         let mut selection = Selection::default();
@@ -79,6 +87,23 @@ impl Flags {
             (self.readlen > 0).then_some(ByteRange { offset: self.readoff, length: self.readlen });
         dataset.describe(&selection)?;
         Ok(Setup { plan: self.plan(limited)?, selection, dataset, location, access, etl, idle })
+    }
+
+    /// The flags that this load has no use for. Scripts pass them, so they are not refused.
+    pub fn unused(&self) -> Vec<&'static str> {
+        let (no_puts, no_gets) = (self.pctput == 0, self.pctput == 100 || self.getconfig);
+        let flags = [
+            ("-maxputs", no_puts && self.maxputs > 0),
+            ("-putshards", no_puts && self.putshards > 0),
+            ("-readertype", no_puts && self.readertype == "tar"),
+            ("-cksum-type", no_puts && self.cksum_type.is_some()),
+            ("-subdir", no_puts && self.filelist.is_some() && !self.subdir.is_empty()),
+            ("-latest", no_gets && self.latest),
+            ("-readlen", no_gets && self.readlen > 0),
+            ("-etl", no_gets && (self.etl.is_some() || self.etl_spec.is_some())),
+            ("-bprops", self.getconfig && self.bprops.is_some()),
+        ];
+        flags.into_iter().filter_map(|(name, unused)| unused.then_some(name)).collect()
     }
 
     fn check(&self, provider: &str) -> Result<(), Exit> {
@@ -129,6 +154,10 @@ impl Flags {
             (
                 self.cached && provider == "ais" && !self.bucket.contains('@'),
                 "-cached is for remote buckets",
+            ),
+            (
+                direct && self.maxsize > LARGEST_S3_PUT,
+                "with -s3endpoint, -maxsize may be 5GiB at most",
             ),
             (direct && provider != "aws", "-s3endpoint needs an s3:// bucket"),
             (
@@ -182,8 +211,8 @@ impl Flags {
         }
         let host = self.ip.as_deref().unwrap_or("localhost");
         let gateway = match variable("AIS_ENDPOINT") {
-            Some(_) if !["localhost", "127.0.0.1"].contains(&host) => {
-                return Err(Exit::usage("set AIS_ENDPOINT or give -ip, not both"));
+            Some(_) if self.ip.is_some() || self.port.is_some() => {
+                return Err(Exit::usage("set AIS_ENDPOINT or give -ip and -port, not both"));
             }
             Some(endpoint) => endpoint,
             None => format!("{host}:{}", self.port.unwrap_or(8080)),

@@ -19,15 +19,7 @@ pub struct Span<'a> {
 
 impl Span<'_> {
     fn of(self, operation: &str) -> Figures {
-        let mut live = self.counts.of(operation);
-        // Straight to S3, a large object goes in parts.
-        if operation == "put" {
-            let (parts, completed) =
-                (self.counts.of("put_part"), self.counts.of("multipart_complete"));
-            live.add(&completed);
-            (live.bytes, live.failed) =
-                (live.bytes + parts.delivered(), live.failed + parts.failed);
-        }
+        let live = self.counts.of(operation);
         let (min, max) = live.latency_range.unwrap_or_default();
         let mean = live.latency_sum.div_f64(live.ok.max(1) as f64);
         let rate = (live.delivered() as f64 / self.length.as_secs_f64().max(1e-6)) as u64;

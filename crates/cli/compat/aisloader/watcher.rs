@@ -49,7 +49,6 @@ impl Watcher {
                     totals.add(&counts);
                     self.prometheus.iter().for_each(|it| it.add(&counts));
                 }
-                Some(News::Event(_)) => {}
                 Some(News::Interval(interval)) => {
                     elapsed += interval.length;
                     let (span, run) = (
@@ -69,6 +68,7 @@ impl Watcher {
                         });
                     }
                 }
+                Some(_) => {}
             }
         }
         let run = Span { counts: &totals, length: window.await.unwrap_or(elapsed) };

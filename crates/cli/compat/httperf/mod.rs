@@ -4,7 +4,7 @@ mod options;
 mod printer;
 mod report;
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use clap::Parser;
 use objload_core::{Gaps, Pace, Plan, Url};
@@ -14,6 +14,7 @@ use crate::{
     exit::{Exit, Status, warn},
     output::{Destination, print},
     session::Session,
+    targets::read_text,
 };
 use options::Options;
 
@@ -158,7 +159,7 @@ fn sessions(options: &Options) -> Result<Sessions, Exit> {
     let burst = options.burst_length;
     let shape = match (&options.wsesslog, options.wsess) {
         (Some((_, think, path)), _) => Shape::Scripted(
-            read_sessions(&read(path)?, *think)
+            read_sessions(&read_text(path)?, *think)
                 .map_err(|error| Exit::usage(error).about(path.display()))?,
         ),
         (None, Some((_, calls, think))) => Shape::Session { calls, burst, think },
@@ -204,13 +205,9 @@ fn sessions(options: &Options) -> Result<Sessions, Exit> {
     Ok(sessions)
 }
 
-fn read(path: &Path) -> Result<String, Exit> {
-    fs::read_to_string(path).map_err(|error| Exit::usage(error).about(path.display()))
-}
-
 /// httperf puts NULs between the items. No item can hold a line end, so those separate too.
 fn read_items(path: &Path) -> Result<Vec<String>, Exit> {
-    let text = read(path)?.replace('\0', "\n");
+    let text = read_text(path)?.replace('\0', "\n");
     objload_core::read_list(text.as_bytes(), str::parse::<String>)
         .map_err(|error| Exit::usage(error).about(path.display()))
 }

@@ -19,8 +19,8 @@ use crate::{
     net::{pool::Route, stream::Stream},
 };
 
-/// Redirects choose the hosts, so their number needs a limit.
-const MAX_ORIGINS: usize = 10_000;
+/// Redirects choose the hosts, and each costs memory, so their number needs a limit.
+const MAX_ORIGINS: usize = 4000;
 
 /// Makes requests, one at a time, over its thread's pool, and counts them.
 pub struct Client {
@@ -163,7 +163,10 @@ impl Client {
         if shard.pool.borrow().origins().max(shard.tally.borrow().node_count()) >= MAX_ORIGINS {
             let node = shard.tally.borrow_mut().node("other hosts".into());
             flight.visit(node);
-            return Err(Failure::new(FailureKind::ClientLimit, "more than 10,000 hosts"));
+            return Err(Failure::new(
+                FailureKind::ClientLimit,
+                "a run may reach 4,000 hosts at most",
+            ));
         }
         self.watch.allow(shard.network().timeout, Instant::now());
         let found = self.watch.bound(shard.shared.resolver.resolve(url, shard.network())).await;

@@ -215,6 +215,7 @@ impl<'a> Flight<'a> {
                 }
                 Ok(false) => {
                     stats.requests.unfinished += 1;
+                    stats.latency_ms.unfinished.record(latency);
                     stats.bytes.unfinished += self.credit.counted;
                     stats.busy_s += busy.as_secs_f64();
                 }

@@ -201,12 +201,14 @@ fn assemble(plan: &Plan, parts: Vec<Part>, turns: Option<u64>) -> Report {
     if let Some(pace) = &plan.pace {
         let end = plan.warmup
             + Duration::from_secs_f64(report.window_s).min(plan.duration.unwrap_or(Duration::MAX));
-        let due = pace
-            .schedule(plan.seed, plan.share)
-            .skip_while(|due| *due < plan.warmup)
-            .take_while(|due| *due < end);
+        let mut due =
+            pace.schedule(plan.seed, plan.share).skip_while(|due| *due < plan.warmup).peekable();
         let pacing = report.pace.get_or_insert_default();
-        pacing.offered = due.take(turns.unwrap_or(u64::MAX) as usize).count() as u64;
+        while Some(pacing.offered) != turns && due.next_if(|due| *due < end).is_some() {
+            pacing.offered += 1;
+        }
+        let next = due.next().filter(|next| Some(pacing.offered) == turns && *next > plan.warmup);
+        pacing.offered_for_s = next.map(|next| (next - plan.warmup).as_secs_f64());
         pacing.started = pacing.started.min(pacing.offered);
     }
     report.derive();

@@ -13,7 +13,7 @@ use rustls::{
     sign::{CertifiedKey, SingleCertAndKey},
 };
 
-use crate::{Error, Failure, FailureKind, Network, Tuning};
+use crate::{Error, Failure, FailureKind, Network, Tuning, read_bounded};
 
 /// The run's TLS settings. The user's files are read at once; the system's roots only when an
 /// https URL is met, since a machine may have none.
@@ -36,8 +36,8 @@ impl Tls {
         narrow(&mut provider.cipher_suites, &network.tuning)?;
         let identity = network.cert.as_deref().map(|cert| {
             let path = network.key.as_deref().unwrap_or(cert);
-            let key =
-                PrivateKeyDer::from_pem_file(path).map_err(bad(path, "no PEM private key"))?;
+            let key = PrivateKeyDer::from_pem_slice(&read(path)?)
+                .map_err(bad(path, "no PEM private key"))?;
             let pair = CertifiedKey::from_der(certificates(cert)?, key, &provider);
             Ok(Arc::new(pair.map_err(bad(path, "not the certificate's key"))?.into()))
         });
@@ -112,9 +112,12 @@ fn narrow(suites: &mut Vec<SupportedCipherSuite>, tuning: &Tuning) -> Result<(),
     }
 }
 
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    read_bounded(path, 16).map_err(bad(path, "cannot be read"))
+}
+
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let found =
-        CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let found = CertificateDer::pem_slice_iter(&read(path)?).collect::<Result<Vec<_>, _>>();
     match found.map_err(bad(path, "cannot read certificates"))? {
         found if found.is_empty() => Err(bad(path, "no certificate")("expected a PEM file")),
         found => Ok(found),

@@ -53,6 +53,8 @@ pub enum FindingKind {
     Throttled,
     /// Throughput fell away for a time.
     Stall,
+    /// Some requests were still under way long after all others would have ended.
+    StuckRequests,
     /// TCP lost segments.
     Retransmits,
     /// Redirects took much of the time.

@@ -96,7 +96,10 @@ impl Report {
         Merge::merge(&mut self.counters, &other.counters);
         Merge::merge(&mut self.timings_ms, &other.timings_ms);
         if let Some(pace) = &other.pace {
-            self.pace.get_or_insert_default().merge(pace);
+            let own = self.pace.get_or_insert_default();
+            own.merge(pace);
+            own.offered_for_s =
+                own.offered_for_s.into_iter().chain(pace.offered_for_s).reduce(f64::max);
         }
         for (kind, example) in other.error_examples {
             self.error_examples.entry(kind).or_insert(example);

@@ -159,7 +159,7 @@ impl Report {
             epoch.stats.set_window((epoch.end_s - epoch.start_s).max(*WINDOWS_S.start()));
         }
         if let Some(pace) = &mut self.pace {
-            pace.offered_per_s = pace.offered as f64 / window_s;
+            pace.offered_per_s = pace.offered as f64 / pace.offered_for_s.unwrap_or(window_s);
             pace.backlog = pace.offered.saturating_sub(pace.started);
         }
         let mut sum = Series::zeros(grid.len);

@@ -109,8 +109,10 @@ pub struct Epoch {
 pub struct Pacing {
     /// Turns that fell due in the window.
     pub offered: u64,
-    /// The same, over the window.
+    /// The same, over the time in which they fell due.
     pub offered_per_s: f64,
+    /// That time, if a count ended the schedule. Otherwise it is the window.
+    pub offered_for_s: Option<f64>,
     /// Those of them that began.
     pub started: u64,
     /// Those still waiting when the window closed. They have no latency sample.

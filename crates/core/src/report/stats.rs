@@ -161,9 +161,11 @@ pub struct Latencies {
     pub redirect: Latency,
     /// Failed requests, up to their failure.
     pub failed: Latency,
+    /// Unfinished requests, up to the end of the window.
+    pub unfinished: Latency,
 }
 
-merge_by_field!(Latencies: total, first_byte, service, per_mib, connect, redirect, failed);
+merge_by_field!(Latencies: total, first_byte, service, per_mib, connect, redirect, failed, unfinished);
 
 /// The kernel's counts of data segments.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

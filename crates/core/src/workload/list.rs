@@ -1,9 +1,12 @@
 use std::{
     fmt::Display,
-    io::{BufRead, Read},
+    fs::File,
+    io::{self, BufRead, Read},
+    path::Path,
 };
 
 const MAX_LINE: u64 = 32 * 1024;
+const MAX_ITEMS: usize = 20_000_000;
 
 /// What is wrong with a list, and where.
 #[derive(Debug, thiserror::Error)]
@@ -31,8 +34,8 @@ pub fn read_list<T, E: Display>(
     for line in 1.. {
         let bad = |cause: &dyn Display| ListError::Line { line, cause: cause.to_string() };
         text.clear();
-        match input.by_ref().take(MAX_LINE).read_line(&mut text).map_err(|error| bad(&error))?
-            as u64
+        let read = input.by_ref().take(MAX_LINE).read_line(&mut text);
+        match read.map_err(|error| bad(&format!("{error}; a list is a text file in UTF-8")))? as u64
         {
             0 => break,
             MAX_LINE => return Err(bad(&"a line may be 32 KiB long at most")),
@@ -47,7 +50,21 @@ pub fn read_list<T, E: Display>(
                 &"it holds a tab or control character; write one item a line, in UTF-8",
             ));
         }
+        if items.len() == MAX_ITEMS {
+            return Err(bad(
+                &"a list may have 20,000,000 items at most; split it, or list a bucket",
+            ));
+        }
         items.push(parse(item).map_err(|cause| bad(&cause))?);
     }
     if items.is_empty() { Err(ListError::Empty) } else { Ok(items) }
+}
+
+/// A whole file, unless it has more than so many MiB.
+pub fn read_bounded(path: &Path, mebibytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match File::open(path)?.take((mebibytes << 20) + 1).read_to_end(&mut bytes)? as u64 {
+        length if length <= mebibytes << 20 => Ok(bytes),
+        _ => Err(io::Error::other(format!("such a file may have {mebibytes} MiB at most"))),
+    }
 }

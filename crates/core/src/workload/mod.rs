@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-pub use list::{ListError, read_list};
+pub use list::{ListError, read_bounded, read_list};
 pub use picker::{Order, Pick, Picker, Selection, seeded};
 pub use sink::{Collect, Discard, Sink, Take};
 pub use urls::UrlReads;

@@ -45,8 +45,10 @@ fn cpu(client: &ClientRow) -> Option<Finding> {
 fn link(report: &Report, client: &ClientRow) -> Option<Finding> {
     let link = client.link_bits_per_s?;
     // Reads and writes each have a direction of the link to themselves.
-    let writes =
-        report.operations.iter().filter(|(name, _)| ["put", "post"].contains(&name.as_str()));
+    let writes = report
+        .operations
+        .iter()
+        .filter(|(name, _)| ["put", "put_part", "post"].contains(&name.as_str()));
     let sent = writes.map(|(_, stats)| stats.bytes_per_s).sum::<f64>() / report.total.bytes_per_s;
     let used = client.bytes_per_s * 8.0 * sent.max(1.0 - sent) / link;
     // Far above it, the stated speed is not the true one, as on many virtual interfaces.

@@ -88,6 +88,30 @@ fn stall(report: &Report, node: Option<&Node>) -> Option<Finding> {
     })
 }
 
+pub(super) fn stuck(report: &Report) -> Option<Finding> {
+    let times = &report.total.latency_ms;
+    let longest_ended = times.total.max()?;
+    let far_longer = (5.0 * longest_ended).max(1e3);
+    let stuck = times
+        .unfinished
+        .buckets()
+        .filter(|(age, _)| *age >= far_longer)
+        .map(|(_, count)| count as f64)
+        .sum::<f64>();
+    (stuck > 0.0 && times.total.count() >= 20).then(|| {
+        Finding::new(
+            FindingKind::StuckRequests,
+            "Some requests ran far longer than any that ended, and are not in the latency".into(),
+            format!(
+                "When the window closed there were {stuck:.0}, the oldest after {} ms. The longest that ended took {} ms.",
+                optional(times.unfinished.max()),
+                figure(longest_ended)
+            ),
+            "Lower --timeout to count requests that hang as failures, or run for longer if some objects are that large.",
+        )
+    })
+}
+
 pub(super) fn cold_cache(report: &Report) -> Option<Finding> {
     Some(Finding::new(
         FindingKind::ColdCache,

@@ -11,7 +11,7 @@ use objload_core::{
     report::{Finding, FindingKind},
 };
 
-pub(crate) use nodes::serving;
+pub(crate) use nodes::{failure_shares, serving};
 pub(crate) use protocol::redirect_share;
 
 /// What the figures of `report` show, the weightiest first.
@@ -27,6 +27,7 @@ pub(crate) fn findings(report: &Report) -> Vec<Finding> {
     found.extend(nodes::skew(report));
     found.extend(protocol::throttled(report));
     found.extend(course::stalls(report));
+    found.extend(course::stuck(report));
     found.extend(protocol::retransmits(report));
     found.extend(protocol::redirect_cost(report));
     found.extend(protocol::no_keepalive(report));

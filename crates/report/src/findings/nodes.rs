@@ -17,9 +17,26 @@ const UNEVEN: f64 = 1.5;
 
 /// The nodes that did more than redirect.
 pub(crate) fn serving(report: &Report) -> impl Iterator<Item = &Node> + Clone {
-    report.nodes.iter().filter(|Node { stats, .. }| {
-        stats.redirects == 0 || stats.requests.ok > 0 || stats.bytes.delivered() > 0
+    report.nodes.iter().filter(|node| serves(node))
+}
+
+/// Each node that served or failed, and its share of failures. For one that served nothing, it is
+/// a share of its redirects too: else a gateway's one error would be all of its requests.
+pub(crate) fn failure_shares(
+    report: &Report,
+) -> impl Iterator<Item = (&Node, Option<f64>)> + Clone {
+    report.nodes.iter().filter_map(|node| match node.stats.requests {
+        requests if serves(node) => Some((node, requests.failed_share())),
+        requests if requests.failed == 0 => None,
+        requests => Some((
+            node,
+            Some(requests.failed as f64 / (requests.failed as f64 + node.stats.redirects as f64)),
+        )),
     })
+}
+
+fn serves(Node { stats, .. }: &Node) -> bool {
+    stats.redirects == 0 || stats.requests.ok > 0 || stats.bytes.delivered() > 0
 }
 
 fn asked(node: &Node) -> f64 {
@@ -127,9 +144,9 @@ pub(super) fn slow(report: &Report) -> Vec<Finding> {
 }
 
 pub(super) fn failing(report: &Report) -> Vec<Finding> {
-    let usual = lower_median(serving(report).filter_map(|node| node.stats.requests.failed_share()));
-    let judge = |Node { address, stats, .. }: &Node| {
-        let (share, usual) = (stats.requests.failed_share()?, usual?);
+    let usual = lower_median(failure_shares(report).filter_map(|(_, share)| share));
+    let judge = |(Node { address, stats, .. }, share): (&Node, Option<f64>)| {
+        let (share, usual) = (share?, usual?);
         let servers = stats.errors.iter().filter(|(kind, _)| !kind.starts_with("client_"));
         let (kind, &times) = servers.max_by_key(|(_, times)| **times)?;
         (times >= 10 && share >= (10.0 * usual).max(0.01)).then(|| {
@@ -142,7 +159,7 @@ pub(super) fn failing(report: &Report) -> Vec<Finding> {
             .about(address)
         })
     };
-    serving(report).filter_map(judge).collect()
+    failure_shares(report).filter_map(judge).collect()
 }
 
 pub(super) fn skew(report: &Report) -> Option<Finding> {

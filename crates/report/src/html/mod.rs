@@ -9,11 +9,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use objload_core::{
     Report,
-    report::{Finding, FindingKind},
+    report::{Ending, Finding, FindingKind},
 };
 
 use crate::{
-    Table, summary, tables,
+    Table, failure, summary, tables,
     units::{count, figure, gigabytes, optional, per_second, plain},
 };
 
@@ -55,20 +55,16 @@ pub fn html(report: &Report) -> String {
 
 /// The one thing that a reader should know, and how grave it is.
 fn verdict(report: &Report) -> (&'static str, String) {
-    let lost = report.clients.iter().find(|client| client.lost.is_some());
     let missed = report.requirements.iter().find(|check| !check.met);
     let found = report.findings.iter().find(|finding| finding.kind != FindingKind::UnknownLimit);
     let level = report
         .sweep
         .as_ref()
         .map_or(String::new(), |sweep| format!(" at {}", summary::flag(sweep, sweep.shown)));
-    match (lost, missed, found) {
-        _ if !report.succeeded() => ("bad", "No request succeeded".into()),
-        _ if report.total.errors.contains_key("wrong_data") => {
-            ("bad", "Wrong data came back".into())
-        }
-        (Some(client), ..) => {
-            ("bad", format!("Client {} was lost, and the run stopped", client.name))
+    match (failure(report), missed, found) {
+        (Some(cause), ..) => ("bad", format!("The run failed: {cause:.200}")),
+        _ if report.ending == Ending::Cancelled => {
+            ("warn", format!("Interrupted after {:.1} s", report.window_s))
         }
         (_, Some(check), _) => {
             ("bad", format!("Missed {}{level}: {}", check.require, check.message))

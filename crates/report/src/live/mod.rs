@@ -56,6 +56,7 @@ pub struct Interval {
 
 /// What [`Intervals`] hands out.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum News {
     /// An event, as it came.
     Event(Progress),

@@ -22,7 +22,8 @@ impl Token {
             return Ok(Self(None));
         };
         let bad = |cause: &dyn fmt::Display| Error::invalid(format!("{}: {cause}", path.display()));
-        let text = std::fs::read_to_string(&path).map_err(|error| bad(&error))?;
+        let bytes = objload_core::read_bounded(&path, 16).map_err(|error| bad(&error))?;
+        let text = String::from_utf8_lossy(&bytes);
         // serde's own message could quote the token.
         let json: serde_json::Value =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
