@@ -186,3 +186,19 @@ fn a_part_is_not_scored_as_the_whole() {
         Script::start(|_, peer| peer.reply("206 Partial\r\nContent-Range: bytes 0-0/9", "x"));
     objload(&format!("-n 1 {}", server.url("/"))).exits(1).says("asked for the whole object");
 }
+
+#[test]
+fn a_fast_body_that_stops_below_the_mark_is_counted_to_its_last_byte() {
+    const SENT: usize = 101 << 20;
+    let server = Script::start(|_, peer| {
+        peer.send("HTTP/1.1 200 OK\r\nContent-Length: 1000000000\r\n\r\n")?;
+        peer.send(vec![0; SENT - (3 << 20)])?;
+        // The first sweep empties the socket, and the rest is then less than the mark.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        peer.send(vec![0; 3 << 20]).and_then(|()| peer.linger())
+    });
+    for drain in ["discard", "copy"] {
+        let report = report(&format!("-c 1 -d 2s --drain {drain} {}", server.url("/")));
+        assert_eq!(report["bytes"]["unfinished"], SENT, "{drain}");
+    }
+}

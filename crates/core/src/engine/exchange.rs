@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Failure, FailureKind,
-    net::{kernel, stream::Got},
+    net::{kernel, mark, stream::Got},
 };
 
 /// What is read with a head, when the rest of the body can be discarded.
@@ -117,7 +117,7 @@ impl Exchange<'_> {
         reading.flight().now = now;
         let acknowledged = nudged && uploading && sending.sweep(self.connection, reading.flight());
         reading.set_unconfirmed(sending.unconfirmed());
-        match self.read(reading, now)? {
+        match if nudged { self.sweep(reading, now) } else { self.read(reading, now) }? {
             Got::Closed => reading.close(self.connection.stream.closed_cleanly()),
             Got::Nothing if acknowledged => self.allow(now),
             Got::Nothing if self.watch.is_overdue(now) => {
@@ -131,6 +131,24 @@ impl Exchange<'_> {
             Got::Bytes(_) => self.allow(now),
         }
         Ok(())
+    }
+
+    /// Reads all that may lie below the mark, which can be many times the buffer.
+    fn sweep(&mut self, reading: &mut Reading, now: Instant) -> Result<Got, Failure> {
+        let mut total = 0;
+        loop {
+            match self.read(reading, now)? {
+                Got::Bytes(count) => total += count,
+                Got::Nothing if total > 0 => return Ok(Got::Bytes(total)),
+                other => return Ok(other),
+            }
+            if self.connection.stream.is_drained()
+                || reading.is_over()
+                || total as u64 >= mark::LARGEST
+            {
+                return Ok(Got::Bytes(total));
+            }
+        }
     }
 
     fn read(&mut self, reading: &mut Reading, now: Instant) -> Result<Got, Failure> {

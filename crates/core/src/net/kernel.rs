@@ -10,7 +10,6 @@ pub(crate) struct TcpInfo {
     pub segments_out: u32,
     pub out_of_order: u32,
     pub retransmitted: u32,
-    pub min_rtt: Duration,
 }
 
 pub(crate) use system::*;
@@ -23,7 +22,7 @@ mod system {
         ptr,
     };
 
-    use super::{Duration, TcpInfo};
+    use super::TcpInfo;
 
     /// Drops up to `count` received bytes without copying them (tcp(7), `MSG_TRUNC`).
     pub(crate) fn discard(socket: BorrowedFd, count: usize) -> io::Result<usize> {
@@ -42,6 +41,23 @@ mod system {
             libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, size)
                 == 0
         }
+    }
+
+    /// The mark in force, which the kernel may have made smaller than was asked.
+    pub(crate) fn low_water_mark(socket: BorrowedFd) -> u32 {
+        let (mut bytes, mut size) = (1u32, size_of::<u32>() as libc::socklen_t);
+        let value = (&raw mut bytes).cast();
+        // SAFETY: the kernel writes at most `size` bytes, to `bytes`. A failed call leaves the 1.
+        unsafe {
+            libc::getsockopt(
+                socket.as_raw_fd(),
+                libc::SOL_SOCKET,
+                libc::SO_RCVLOWAT,
+                value,
+                &raw mut size,
+            )
+        };
+        bytes
     }
 
     /// How many written bytes the peer has not acknowledged.
@@ -82,7 +98,6 @@ mod system {
             segments_out: info.tcpi_data_segs_out,
             out_of_order: info.tcpi_rcv_ooopack,
             retransmitted: info.tcpi_total_retrans,
-            min_rtt: Duration::from_micros(info.tcpi_min_rtt.into()),
         }
     }
 }
@@ -99,6 +114,10 @@ mod system {
 
     pub(crate) fn set_low_water_mark(_: BorrowedFd, _: u32) -> bool {
         false
+    }
+
+    pub(crate) fn low_water_mark(_: BorrowedFd) -> u32 {
+        1
     }
 
     pub(crate) fn unacknowledged(_: BorrowedFd) -> Option<u64> {

@@ -4,7 +4,7 @@ pub(crate) mod alarm;
 pub(crate) mod host;
 #[allow(unsafe_code)]
 pub(crate) mod kernel;
-mod mark;
+pub(crate) mod mark;
 pub(crate) mod pool;
 pub(crate) mod resolve;
 pub(crate) mod stream;

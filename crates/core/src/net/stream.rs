@@ -116,6 +116,11 @@ impl Stream {
         self.mark.hides_bytes()
     }
 
+    /// Whether the last read emptied the socket.
+    pub(crate) fn is_drained(&self) -> bool {
+        self.drained
+    }
+
     /// Has the kernel drop up to `count` bytes. Not for TLS.
     pub(crate) fn discard(&mut self, count: u64, now: Instant) -> io::Result<Got> {
         let count = count.min(MAX_DISCARD) as usize;
@@ -174,7 +179,7 @@ impl Stream {
         if self.drained {
             self.clear(Interest::READABLE);
         }
-        self.mark.took(self.tcp.as_fd(), count, now);
+        self.mark.took(count, now);
         Ok(if count == 0 { Got::Nothing } else { Got::Bytes(count) })
     }
 
