@@ -57,9 +57,12 @@ fn a_slow_node_is_named_and_a_saved_report_names_it_again() {
 
 #[test]
 fn a_node_with_more_to_do_is_not_called_slow() {
-    for (fault, worker) in [(Fault::LargeObjects(1), 1), (Fault::Skew, 0)] {
+    for (fault, worker, share) in
+        [(Fault::LargeObjects(1), 1, "of the bytes"), (Fault::Skew, 0, "of the requests")]
+    {
         let (sim, report) = planted(&[fault], "-d 2s");
         assert_eq!(found(&report, "skew")["subject"], sim.addresses()[worker].to_string());
+        assert!(found(&report, "skew")["message"].as_str().unwrap().ends_with(share));
         assert_none(&report, &["slow_node"]);
     }
 }

@@ -175,24 +175,26 @@ pub(super) fn skew(report: &Report) -> Option<Finding> {
     };
     // A node that is slow or fails delivers less, and that makes no other node's objects large.
     let size = |node: &Node| node.stats.bytes.ok as f64 / node.stats.requests.ok.max(1) as f64;
-    let (node, evidence) = match (fullest(asked), fullest(size)) {
+    let (node, share, evidence) = match (fullest(asked), fullest(size)) {
         (Some((node, ratio)), _) => (
             node,
+            format!("got {} of the requests", percent(asked(node), nodes.clone().map(asked).sum())),
             format!(
                 "It got {} requests, {ratio:.1} times as many as the median node.",
                 count(asked(node) as u64)
             ),
         ),
-        (None, Some((node, ratio))) => {
-            (node, format!("Its objects are {ratio:.1} times as large as the median node's."))
-        }
+        (None, Some((node, ratio))) => (
+            node,
+            format!(
+                "served {} of the bytes",
+                percent(node.stats.bytes_per_s, report.total.bytes_per_s)
+            ),
+            format!("Its objects are {ratio:.1} times as large as the median node's."),
+        ),
         (None, None) => return None,
     };
-    let message = format!(
-        "The load is uneven: node {} served {} of the bytes",
-        node.address,
-        percent(node.stats.bytes_per_s, report.total.bytes_per_s)
-    );
+    let message = format!("The load is uneven: node {} {share}", node.address);
     let advice = "Read more keys, or check their placement with `objload owners`. `objload paired` loads all nodes alike.";
     Some(Finding::new(FindingKind::Skew, message, evidence, advice).about(&node.address))
 }
