@@ -36,7 +36,7 @@ pub struct LoadArgs {
     /// The method
     #[arg(long, default_value = "GET", help_heading = "What")]
     method: String,
-    /// sequential, shuffle (anew each epoch), uniform, or zipf[:EXPONENT]
+    /// sequential, shuffle (anew each epoch), uniform, zipf, or zipf:EXPONENT
     #[arg(long, default_value = "sequential", help_heading = "What")]
     order: Order,
     /// The source of every random choice

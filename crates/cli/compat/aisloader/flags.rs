@@ -94,7 +94,7 @@ pub struct Flags {
     /// The gateway's port [default: 8080]
     #[arg(long)]
     pub port: Option<u16>,
-    /// Serve metrics for Prometheus at [HOST:]PORT
+    /// Serve metrics for Prometheus at PORT or HOST:PORT
     #[arg(long)]
     pub prometheus: Option<String>,
     /// ais, aws, gcp or azure

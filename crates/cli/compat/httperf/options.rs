@@ -61,7 +61,7 @@ pub struct Options {
     /// Save objload's own report of the run, for `objload report`
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Seconds between connections or sessions: [d]T, eT, uT1,T2 or vT1,D1,T2,D2...
+    /// Seconds between connections or sessions: T, dT, eT, uT1,T2 or vT1,D1,T2,D2...
     #[arg(long, overrides_with = "rate")]
     pub period: Option<Period>,
     /// The port [default: 80, or 443 with --ssl]
