@@ -1,7 +1,8 @@
 //! Open-loop load.
 
-use std::time::Duration;
+use std::{ops::ControlFlow, time::Duration};
 
+use objload_core::{Client, Control, Gaps, Pace, Plan, Turn, Workload};
 use serde_json::json;
 
 use crate::support::*;
@@ -24,8 +25,29 @@ fn a_slow_server_shows_as_backlog_and_as_latency() {
         number(&report["latency_ms"]["total"]["max"]) > 1500.0
             && number(&report["latency_ms"]["service"]["p50"]) < 200.0
     );
+    assert_eq!(report["pace"]["lag_ms"]["count"], 1, "only the first had the connection free");
     let shown = objload(&format!("report {saved}")).prints("/s offered").stdout;
     assert!(shown.contains("Pace        100/s") || shown.contains("Pace        9"), "{shown}");
+}
+
+#[tokio::test]
+async fn a_stalled_client_does_not_blame_its_connections() {
+    struct Stall;
+    impl Workload for Stall {
+        async fn perform(&self, turn: Turn, _: &mut Client) -> ControlFlow<()> {
+            if turn.number == 0 {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            ControlFlow::Continue(())
+        }
+    }
+    let mut plan = Plan::default();
+    (plan.concurrency, plan.threads, plan.requests) = (8, Some(1), Some(100));
+    plan.pace = Some(Pace::steady(1000.0, Gaps::Fixed));
+    let report = objload_core::run(&plan, Stall.into(), &Control::default()).await.unwrap();
+    let pace = report.pace.unwrap();
+    assert_eq!((pace.lag_ms.count(), pace.queued_ms.count()), (100, 0));
+    assert!(pace.client_fell_behind());
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
         report.pace.as_ref().map(|pace| pace.queued_ms.count()).filter(|&queued| queued > 0)
     {
         warn(&format!(
-            "{queued} connections began late, because {} were open already; see ulimit -n",
+            "{queued} connections began late, because {} were open already; see ulimit -n and --max-connections",
             plan.concurrency
         ));
     }

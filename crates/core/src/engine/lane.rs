@@ -15,14 +15,13 @@ use crate::{Turn, Workload, pace::Schedule};
 /// The longest pause of a lane that reaches no server. Without one, it would spin.
 const MAX_PAUSE: Duration = Duration::from_millis(100);
 
-/// `free_since` is when this lane could first have taken a turn.
-pub(super) async fn lane<W: Workload>(shard: Rc<Shard>, workload: Arc<W>, mut free_since: Instant) {
+pub(super) async fn lane<W: Workload>(shard: Rc<Shard>, workload: Arc<W>) {
     let (shared, mut client) = (&shard.shared, Client::new(shard.clone()));
     while !shard.stopping.get() && !shared.exhausted.load(Relaxed) {
         let next = match &shared.schedule {
-            Some(schedule) => await_due(&shard, schedule, free_since)
-                .await
-                .map(|(warming, due)| (warming, Some(due))),
+            Some(schedule) => {
+                await_due(&shard, schedule).await.map(|(warming, due)| (warming, Some(due)))
+            }
             None => await_turn(&shard, client.misses).await.map(|warming| (warming, None)),
         };
         let Some((warming, due)) = next else { break };
@@ -35,8 +34,7 @@ pub(super) async fn lane<W: Workload>(shard: Rc<Shard>, workload: Arc<W>, mut fr
             shared.warm_turns.fetch_sub(1, SeqCst);
         }
         if due.is_some() {
-            free_since = Instant::now();
-            shard.free_lanes.update(|free| free + 1);
+            shard.lanes.release();
         }
         // A turn that fails without waiting must not starve the clock.
         tokio::task::coop::consume_budget().await;
@@ -57,11 +55,7 @@ async fn await_turn(shard: &Shard, misses: u32) -> Option<bool> {
 }
 
 /// The same with a pace, and when the turn was due.
-async fn await_due(
-    shard: &Shard,
-    schedule: &Mutex<Schedule>,
-    free_since: Instant,
-) -> Option<(bool, Instant)> {
+async fn await_due(shard: &Shard, schedule: &Mutex<Schedule>) -> Option<(bool, Instant)> {
     let plan = &shard.shared.plan;
     // One lane at a time holds the alarm, so that turns begin in order.
     let mut alarm = shard.alarm.lock().await;
@@ -82,13 +76,12 @@ async fn await_due(
             break (offset, due, warming);
         }
     };
-    shard.free_lanes.update(|free| free - 1);
-    if shard.free_lanes.get() == 0 {
-        shard.lane_wanted.notify_one();
-    }
+    shard.lanes.occupy();
     let mut tally = shard.tally.borrow_mut();
     let pace = tally.report.pace.get_or_insert_default();
     pace.started += u64::from(offset >= plan.warmup);
-    if free_since <= due { &mut pace.lag_ms } else { &mut pace.queued_ms }.record(due.elapsed());
+    let lateness =
+        if shard.lanes.were_all_busy_after(due) { &mut pace.queued_ms } else { &mut pace.lag_ms };
+    lateness.record(due.elapsed());
     Some((warming, due))
 }

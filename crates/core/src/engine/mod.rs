@@ -7,6 +7,7 @@ mod exchange;
 mod flight;
 mod lane;
 mod link;
+mod occupancy;
 mod progress;
 mod reading;
 mod run;

@@ -20,6 +20,7 @@ use tokio::{
 use super::{
     connection::{Close, Connection},
     lane::lane,
+    occupancy::Occupancy,
     run::Shared,
     tally::Tally,
     watch::Watch,
@@ -52,8 +53,7 @@ pub(super) struct Shard {
     pub stopping: Cell<bool>,
     /// With a pace, lanes are made as they are needed, and the free ones queue for the alarm.
     pub alarm: Mutex<Alarm>,
-    pub free_lanes: Cell<usize>,
-    pub lane_wanted: Notify,
+    pub lanes: Occupancy,
     watches: RefCell<Vec<Weak<Watch>>>,
     next_source: Cell<usize>,
 }
@@ -80,8 +80,7 @@ impl Shard {
             copied: false.into(),
             stopping: false.into(),
             alarm: Mutex::default(),
-            free_lanes: 0.into(),
-            lane_wanted: Notify::new(),
+            lanes: Occupancy::default(),
             watches: RefCell::default(),
             next_source: 0.into(),
         })
@@ -173,14 +172,15 @@ impl Shard {
         let mut cpu_before = thread_times();
         self.try_open_window(Instant::now());
         let mut lanes = JoinSet::new();
+        self.lanes.allow(most);
         let add_lane = |lanes: &mut JoinSet<()>| {
-            self.free_lanes.update(|free| free + 1);
-            lanes.spawn_local(lane(self.clone(), workload.clone(), start));
+            self.lanes.add();
+            lanes.spawn_local(lane(self.clone(), workload.clone()));
         };
         let at_first = if cancel.is_cancelled() {
             0
         } else if plan.pace.is_some() {
-            1
+            most.min(1)
         } else {
             most
         };
@@ -200,7 +200,7 @@ impl Shard {
                 biased;
                 () = cancel.cancelled() => break Ending::Cancelled,
                 () = sleep_until(wake.into()) => {}
-                () = self.lane_wanted.notified(), if lanes.len() < most => {
+                () = self.lanes.wanted() => {
                     add_lane(&mut lanes);
                     continue;
                 }
