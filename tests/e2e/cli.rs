@@ -61,6 +61,14 @@ fn a_dry_run_sends_nothing_and_shows_no_secret() {
 }
 
 #[test]
+fn a_refused_url_does_not_show_its_password() {
+    for before in ["", "cat ", "s3://data --endpoint ", "aisloader -s3endpoint="] {
+        let ran = objload(&format!("{before}http://me:s3cret@127.0.0.1:1")).exits(2);
+        assert!(!ran.says("user or password").stderr.contains("s3cret"), "{before}");
+    }
+}
+
+#[test]
 fn a_run_that_cannot_start_leaves_the_output_file_as_it_was() {
     let site = Site::new();
     let old = site.write("old.json", "last week");

@@ -11,7 +11,7 @@ use crate::exit::Exit;
 #[command(next_help_heading = "Stores")]
 pub struct AccessArgs {
     /// The store's URL [default: AWS_ENDPOINT_URL, the profile's, or Amazon's; AIS_ENDPOINT or localhost:8080]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = values::UnquotedUrl)]
     endpoint: Option<Url>,
     /// The region to sign for [default: AWS_REGION, the profile's, or the one that the store names]
     #[arg(long)]

@@ -1,8 +1,12 @@
 //! Durations, sizes, ranges and times, as users write them.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    ffi::OsStr,
+    time::{Duration, SystemTime},
+};
 
-use objload_core::{ByteRange, Gaps, Step};
+use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
+use objload_core::{ByteRange, Gaps, Step, Url};
 
 /// A duration as Go writes it.
 pub fn duration(text: &str) -> Result<Duration, String> {
@@ -73,6 +77,21 @@ pub fn time(text: &str) -> Result<SystemTime, String> {
     parsed.ok_or_else(|| {
         "expected seconds since 1970, or a UTC time such as 2030-01-31T12:00:00Z".into()
     })
+}
+
+/// Reads a URL. clap's own error would quote it, password and all.
+#[derive(Clone)]
+pub struct UnquotedUrl;
+
+impl TypedValueParser for UnquotedUrl {
+    type Value = Url;
+
+    fn parse_ref(&self, _: &Command, flag: Option<&Arg>, text: &OsStr) -> Result<Url, clap::Error> {
+        text.to_string_lossy().parse().map_err(|error| {
+            let flag = flag.and_then(Arg::get_long).unwrap_or_default();
+            clap::Error::raw(ErrorKind::ValueValidation, format!("--{flag}: {error}\n"))
+        })
+    }
 }
 
 #[cfg(test)]

@@ -119,7 +119,7 @@ pub struct Flags {
     #[arg(long, value_parser = size, default_value = "0")]
     pub readoff: u64,
     /// Go straight to this S3 endpoint
-    #[arg(long)]
+    #[arg(long, value_parser = values::UnquotedUrl)]
     pub s3endpoint: Option<Url>,
     /// The AWS profile for that
     #[arg(long)]
