@@ -5,7 +5,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
+use clap::{
+    Arg, Command,
+    builder::{StringValueParser, TypedValueParser},
+    error::ErrorKind,
+};
 use objload_core::{ByteRange, Gaps, Step, Url};
 
 /// A duration as Go writes it.
@@ -86,8 +90,13 @@ pub struct UnquotedUrl;
 impl TypedValueParser for UnquotedUrl {
     type Value = Url;
 
-    fn parse_ref(&self, _: &Command, flag: Option<&Arg>, text: &OsStr) -> Result<Url, clap::Error> {
-        text.to_string_lossy().parse().map_err(|error| {
+    fn parse_ref(
+        &self,
+        command: &Command,
+        flag: Option<&Arg>,
+        text: &OsStr,
+    ) -> Result<Url, clap::Error> {
+        StringValueParser::new().parse_ref(command, flag, text)?.parse().map_err(|error| {
             let flag = flag.and_then(Arg::get_long).unwrap_or_default();
             clap::Error::raw(ErrorKind::ValueValidation, format!("--{flag}: {error}\n"))
         })
