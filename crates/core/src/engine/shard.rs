@@ -180,7 +180,7 @@ impl Shard {
         let at_first = if cancel.is_cancelled() {
             0
         } else if plan.pace.is_some() {
-            most.min(1)
+            1
         } else {
             most
         };
