@@ -15,7 +15,8 @@ fn framing(criterion: &mut Criterion) {
         ("framing/chunked", format!("{head}Transfer-Encoding: chunked\r\n\r\n{chunks}0\r\n\r\n")),
     ] {
         let frame = || {
-            let (mut framer, mut input) = (Framer::new(false), black_box(reply.as_bytes()));
+            let mut framer = Framer::new(false);
+            let mut input = black_box(reply.as_bytes());
             while !framer.is_done() {
                 input = &input[framer.step(input).unwrap().0..];
             }
@@ -26,13 +27,16 @@ fn framing(criterion: &mut Criterion) {
 
 /// Times the client's CPU, not the clock: the simulator sets the pace of that.
 fn requests(bencher: &mut Bencher, workers: u16, size: u64, configure: impl Fn(&mut Plan)) {
-    let (runtime, mut config) = (tokio::runtime::Runtime::new().unwrap(), Config::default());
-    (config.workers, config.size) = (workers, size);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let mut config = Config::default();
+    config.workers = workers;
+    config.size = size;
     let cluster = runtime.block_on(Cluster::start(config)).unwrap();
     let urls: Vec<Url> = cluster.urls().iter().map(|url| url.parse().unwrap()).collect();
     bencher.iter_custom(|count| {
         let mut plan = Plan::default();
-        (plan.requests, plan.threads) = (Some(count), Some(1));
+        plan.requests = Some(count);
+        plan.threads = Some(1);
         configure(&mut plan);
         let reads = UrlReads::new(urls.clone(), &Selection::default(), 0, plan.share).unwrap();
         let report = runtime.block_on(run(&plan, reads.into(), &Control::default())).unwrap();

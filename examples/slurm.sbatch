@@ -7,6 +7,9 @@ set -euo pipefail
 run=objload-$SLURM_JOB_ID
 mkdir "$run"
 objload owners --urls "$1" >"$run/owners.txt"
-srun objload paired --rank slurm --start-at $(($(date +%s) + 30)) -c 32 -d 60s -q \
-  --urls "$1" --owners "$run/owners.txt" -o "$run/rank-{rank}.json" >/dev/null
+# If a rank fails, the reports of the others are still merged.
+status=0
+srun --cpu-bind=none objload paired --rank slurm --start-at $(($(date +%s) + 30)) -c 32 -d 60s -q \
+  --urls "$1" --owners "$run/owners.txt" -o "$run/rank-{rank}.json" >/dev/null || status=$?
 objload merge "$run"/rank-*.json -o "$run/all.json"
+exit $status

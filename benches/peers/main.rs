@@ -2,13 +2,14 @@
 //! interleaved rounds, with CPU from the kernel's account. See docs/performance.md.
 //!
 //! `cargo bench --bench peers [-- WORK...]`. `PEERS` names more folders to look for programs in;
-//! `ROUNDS` and `RUN_SECONDS` are 3 and 4 by default.
+//! `ROUNDS` and `RUN_SECONDS` are 3 and 4 by default. `OBJLOAD` names another build to measure.
 
 mod downloads;
 mod gets;
 #[allow(dead_code)]
 #[path = "../../tests/e2e/support/minio.rs"]
 mod minio;
+mod namespace;
 #[allow(dead_code)]
 #[path = "../../tests/e2e/support/nginx.rs"]
 mod nginx;
@@ -35,7 +36,18 @@ struct Client {
     /// `None` if the program was not found.
     words: Option<Vec<String>>,
     read: Reading,
-    silent: bool,
+    output: Output,
+}
+
+/// Where a client's standard output goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    /// To a file, from which its figures are read.
+    Report,
+    Nowhere,
+    /// To a reader on the server's core.
+    Pipe,
+    File,
 }
 
 impl Client {
@@ -47,12 +59,16 @@ impl Client {
             words[0] = program.display().to_string();
             words
         });
-        Self { name, words, read: Box::new(read), silent: false }
+        Self { name, words, read: Box::new(read), output: Output::Report }
     }
 
     /// A client that does `amount` and ends. Its output is thrown away.
     fn moving(line: &str, amount: f64) -> Self {
-        Self { silent: true, ..Self::new(line, move |_, seconds| (amount, seconds)) }
+        Self::new(line, move |_, seconds| (amount, seconds)).writing_to(Output::Nowhere)
+    }
+
+    fn writing_to(self, output: Output) -> Self {
+        Self { output, ..self }
     }
 
     fn with_env<'a>(mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
@@ -73,14 +89,38 @@ impl Client {
 
     /// The amount a second, the amount a CPU second, and the peak memory in MiB.
     fn measure(&self) -> Option<[f64; 3]> {
-        let (output, began) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
+        // The cost of filling the page cache depends on the pages that the last writer freed, so
+        // each client follows itself.
+        if self.output == Output::File {
+            self.run();
+        }
+        self.run()
+    }
+
+    fn run(&self) -> Option<[f64; 3]> {
+        let output = tempfile::NamedTempFile::new().unwrap();
+        let began = Instant::now();
         let mut command = Command::new("taskset");
         command.args(["-c", "1"]).args(self.words.as_ref()?).stdin(Stdio::null());
-        command.stdout(if self.silent { Stdio::null() } else { output.reopen().unwrap().into() });
-        let usage = command.spawn().unwrap().wait4().unwrap();
+        command.stdout(match self.output {
+            Output::Report | Output::File => output.reopen().unwrap().into(),
+            Output::Nowhere => Stdio::null(),
+            Output::Pipe => Stdio::piped(),
+        });
+        let mut child = command.spawn().unwrap();
+        if let Some(pipe) = child.stdout.take() {
+            let mut reader = Command::new("env");
+            reader.args(SERVER_CORE).arg("cat").stdin(pipe).stdout(Stdio::null());
+            assert!(reader.status().unwrap().success());
+        }
+        let usage = child.wait4().unwrap();
+        let elapsed = began.elapsed().as_secs_f64();
         assert!(usage.status.success(), "{command:?} failed");
-        let (amount, seconds) =
-            (self.read)(&fs::read_to_string(output.path()).unwrap(), began.elapsed().as_secs_f64());
+        let report = match self.output {
+            Output::Report => fs::read_to_string(output.path()).unwrap(),
+            _ => String::new(),
+        };
+        let (amount, seconds) = (self.read)(&report, elapsed);
         let cpu_s = (usage.rusage.utime + usage.rusage.stime).as_secs_f64();
         Some([amount / seconds, amount / cpu_s, usage.rusage.maxrss as f64 / (1 << 20) as f64])
     }
@@ -88,7 +128,7 @@ impl Client {
 
 fn find(program: &str) -> Option<PathBuf> {
     if program == "objload" {
-        return Some(env!("CARGO_BIN_EXE_objload").into());
+        return Some(env::var_os("OBJLOAD").unwrap_or(env!("CARGO_BIN_EXE_objload").into()).into());
     }
     let folders = ["PEERS", "PATH"].map(|name| env::var(name).unwrap_or_default()).join(":");
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
@@ -153,6 +193,7 @@ fn compare(work: &str, unit: &str, clients: &[Client]) {
 }
 
 fn main() {
+    namespace::enter();
     gets::run(setting("RUN_SECONDS", 4));
     downloads::run(setting("RUN_SECONDS", 4));
     paces::run(setting("RUN_SECONDS", 4));

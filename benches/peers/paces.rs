@@ -3,12 +3,13 @@
 use std::process::Command;
 
 use crate::{
-    Client, SERVER_CORE, after, compare, is_wanted, json,
+    Client, SERVER_CORE, after, compare, find, is_wanted, json,
     nginx::{Site, free_ports},
 };
 
 pub fn run(seconds: usize) {
-    let (site, [port]) = (Site::new(), free_ports());
+    let site = Site::new();
+    let [port] = free_ports();
     let _nginx = site.nginx(
         &SERVER_CORE,
         &format!(
@@ -18,7 +19,7 @@ pub fn run(seconds: usize) {
     for rate in [1000, 10_000].into_iter().filter(|_| is_wanted("pace")) {
         let line = format!(
             "-c 1 {} --rate {rate} -c 32 -d {seconds}s --json http://127.0.0.1:{port}/",
-            env!("CARGO_BIN_EXE_objload")
+            find("objload").unwrap().display()
         );
         let text = String::from_utf8(
             Command::new("taskset").args(shlex::split(&line).unwrap()).output().unwrap().stdout,

@@ -17,7 +17,8 @@ pub fn run(seconds: usize) {
     if is_wanted("S3 PUT") || is_wanted("S3 GET") {
         minio();
     }
-    let (site, [port]) = (Site::new(), free_ports());
+    let site = Site::new();
+    let [port] = free_ports();
     site.write("www/data/key", [0; 4096]);
     let listing = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>";
     let http = format!(
@@ -43,10 +44,8 @@ pub fn run(seconds: usize) {
 fn minio() {
     let store = Store::minio(&SERVER_CORE);
     write_object(&store.site, "object", SIZE);
-    let (file, keys) = (
-        store.site.path("object").display().to_string(),
-        (0..OBJECTS).map(|key| format!("s3://data/{key}")),
-    );
+    let file = store.site.path("object").display().to_string();
+    let keys = (0..OBJECTS).map(|key| format!("s3://data/{key}"));
     keys.clone().for_each(|key| drop(store.s5cmd(&["cp", &file, &key]).unwrap()));
     let list = store.site.write("keys", keys.clone().collect::<Vec<_>>().join("\n"));
     for (work, passes, flags, verb) in [

@@ -7,16 +7,15 @@ use std::{
 };
 
 use futures_util::StreamExt;
-use objload_core::Control;
+use objload::{Control, Progress, Target};
 use objload_patterns::Cat;
-use objload_stores::Bucket;
+use objload_stores::{Bucket, proxy_notice};
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use crate::{
     args::CatArgs,
     exit::{Exit, Status},
     session::Session,
-    targets::Target,
 };
 
 pub async fn cat(args: CatArgs) -> Result<Status, Exit> {
@@ -32,13 +31,18 @@ pub async fn cat(args: CatArgs) -> Result<Status, Exit> {
 
 async fn download(args: CatArgs, control: &Control) -> Result<(), Exit> {
     let network = args.network.network()?;
-    let mut cat = match Target::parse(&args.target).map_err(Exit::usage)? {
+    let mut cat = match args.target.parse().map_err(Exit::usage)? {
         Target::Url(_) if !args.access.access().is_default() => {
             return Err(Exit::usage(
                 "the options for stores need a target such as s3://bucket/key",
             ));
         }
-        Target::Url(url) => Cat::new(url),
+        Target::Url(url) => {
+            if let Some(notice) = proxy_notice([&url]) {
+                control.send_progress(Progress::Notice(notice));
+            }
+            Cat::new(url)
+        }
         Target::Object(object) if object.key.is_empty() => {
             return Err(Exit::usage("name an object, not only its bucket"));
         }
@@ -46,18 +50,23 @@ async fn download(args: CatArgs, control: &Control) -> Result<(), Exit> {
             Bucket::open(&object, &args.access.access(), &network, control).await?,
             &object.key,
         ),
+        _ => return Err(Exit::usage("this kind of target cannot be downloaded")),
     };
-    (cat.network, cat.concurrency, cat.read_ahead) = (network, args.concurrency, args.read_ahead);
-    (cat.retries, cat.sha256) = (args.retries, args.sha256);
+    cat.network = network;
+    cat.concurrency = args.concurrency;
+    cat.read_ahead = args.read_ahead;
+    cat.retries = args.retries;
+    cat.sha256 = args.sha256;
     if let Some(path) = args.output.filter(|path| path != "-") {
         return Ok(cat.save(&path, control).await?);
     }
 
-    // Not through `Stdout`, which looks for line ends in all that it writes.
+    // `Stdout` is bypassed, because it searches everything that it writes for line ends.
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned().map_err(Exit::failure)?);
     #[cfg(target_os = "linux")]
     let _ = rustix::pipe::fcntl_setpipe_size(&output, 1 << 20);
-    let (mut stream, runtime) = (cat.stream(control), Handle::current());
+    let mut stream = cat.stream(control);
+    let runtime = Handle::current();
     let writer = spawn_blocking(move || {
         while let Some(bytes) = runtime.block_on(stream.next()).transpose()? {
             match output.write_all(&bytes) {

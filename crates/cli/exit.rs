@@ -1,7 +1,12 @@
+//! Exit statuses, and messages on standard error.
+
 use std::{fmt::Display, io::Write};
 
-use objload_core::Report;
+use objload::{NotPassed, Report};
+use objload_patterns::trace::LogError;
 use objload_report::units::plain;
+
+use crate::flag_names::with_flags;
 
 /// The exit statuses, which scripts depend on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,7 +18,7 @@ pub enum Status {
     Interrupted = 130,
 }
 
-/// An end with something to say.
+/// An error that ends the program, with its exit status.
 #[derive(Debug)]
 pub struct Exit {
     status: Status,
@@ -29,12 +34,24 @@ impl Exit {
         Self { status: Status::Failed, message: message.to_string() }
     }
 
-    /// Says which file or flag it is about.
+    pub fn missed(message: impl Display) -> Self {
+        Self { status: Status::Missed, message: message.to_string() }
+    }
+
+    /// Puts the name of the file or flag at fault before the message.
     pub fn about(self, what: impl Display) -> Self {
         Self { message: format!("{what}: {}", self.message), ..self }
     }
 
-    pub fn tell(self) -> Status {
+    /// One failure that names every error among `results`, if there are any.
+    pub fn of_all(results: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {
+        let errors = results.into_iter().filter_map(Result::err);
+        let messages: Vec<_> = errors.map(|exit| exit.message).collect();
+        if messages.is_empty() { Ok(()) } else { Err(Self::failure(messages.join("; "))) }
+    }
+
+    /// Prints the message, and returns the status to exit with.
+    pub fn print(self) -> Status {
         warn(&self.message);
         self.status
     }
@@ -42,11 +59,12 @@ impl Exit {
 
 /// Writes one line to standard error. The text may come from a server.
 pub fn warn(message: &str) {
-    let _ = writeln!(std::io::stderr(), "objload: {}", plain(message));
+    let _ = writeln!(std::io::stderr(), "objload: {}", plain(&with_flags(message)));
 }
 
-/// For the other tools' outputs, which have no place for errors. Scripts sum the second word of
-/// each line that holds "GB/s", as a URL could, so the second word here is never a number.
+/// Lists failed requests on standard error, for the other tools' layouts, which have no place for
+/// them. Scripts sum the second word of each line that holds "GB/s", which a URL could hold, so the
+/// second word here is never a number.
 pub fn tell_failures(report: &Report) {
     for (kind, times) in &report.total.errors {
         let example = report.error_examples.get(kind).map_or("", String::as_str);
@@ -54,22 +72,33 @@ pub fn tell_failures(report: &Report) {
     }
 }
 
-/// How a run that gave `report` ends.
+/// The exit status of the run that gave `report`.
 pub fn verdict(report: &Report, interrupted: bool) -> Result<Status, Exit> {
     if interrupted {
         return Ok(Status::Interrupted);
     }
-    objload_report::failure(report).map_or(Ok(Status::Ran), |cause| Err(Exit::failure(cause)))
+    objload::verdict(report)?;
+    Ok(Status::Ran)
 }
 
-/// Fails with the requirements that `report` missed.
-pub fn requirements_met(report: &Report) -> Result<Status, Exit> {
-    let missed = report.requirements.iter().filter(|check| !check.met);
-    match Vec::from_iter(missed.map(|check| format!("{}: {}", check.require, check.message)))
-        .join("; ")
-    {
-        missed if missed.is_empty() => Ok(Status::Ran),
-        missed => Err(Exit { status: Status::Missed, message: format!("missed {missed}") }),
+impl From<NotPassed> for Exit {
+    fn from(reason: NotPassed) -> Self {
+        match reason {
+            NotPassed::Missed(_) => Self::missed(reason),
+            _ => Self::failure(reason),
+        }
+    }
+}
+
+impl From<objload::Error> for Exit {
+    fn from(error: objload::Error) -> Self {
+        use objload::Error::*;
+        match error {
+            Engine(error) => error.into(),
+            NotPassed(reason) => reason.into(),
+            Target(_) | Requirement(_) | Suite(_) => Self::usage(error),
+            _ => Self::failure(error),
+        }
     }
 }
 
@@ -89,7 +118,17 @@ impl From<objload_patterns::Error> for Exit {
         match error {
             objload_patterns::Error::Core(error) => error.into(),
             objload_patterns::Error::Store(error) => error.into(),
+            objload_patterns::Error::Log(error) => error.into(),
             error => Self::failure(error),
+        }
+    }
+}
+
+impl From<LogError> for Exit {
+    fn from(error: LogError) -> Self {
+        match error {
+            LogError::Sorting(_) => Self::failure(error),
+            _ => Self::usage(error),
         }
     }
 }

@@ -1,23 +1,36 @@
-//! The objload command: flags to a job, and a report to the terminal.
+//! The objload command: it turns flags into a load of the library, and prints the report.
 
 mod args;
 mod cat;
+mod checkpoint;
+mod cleanup;
 mod compat;
+mod demo;
+mod destination;
 mod exit;
+mod failure_log;
+mod flag_names;
 mod load;
 mod manual;
+mod model;
+mod objects;
 mod output;
 mod progress;
+mod qualify;
+mod replay;
 mod saved;
+mod saved_suite;
 mod session;
 mod sim;
 mod targets;
+mod trace;
+mod train;
 
 use std::{ffi::OsString, path::Path};
 
 use args::{Cli, Command};
 use exit::{Exit, Status};
-use load::Pattern;
+use objload::Pattern;
 
 fn main() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -25,8 +38,8 @@ fn main() {
         Ok(runtime) => runtime.block_on(dispatch(std::env::args_os().collect())),
         Err(error) => Err(Exit::failure(format!("cannot start: {error}"))),
     };
-    // Not a return: dropping the runtime would wait for a read of standard input.
-    std::process::exit(result.unwrap_or_else(Exit::tell) as i32);
+    // Returning would drop the runtime, which waits for any read of standard input to end.
+    std::process::exit(result.unwrap_or_else(Exit::print) as i32);
 }
 
 async fn dispatch(words: Vec<OsString>) -> Result<Status, Exit> {
@@ -38,34 +51,37 @@ async fn dispatch(words: Vec<OsString>) -> Result<Status, Exit> {
         }
     }
     match Cli::command_of(words) {
-        Command::Run(args) => load::load(Pattern::Run, args).await,
+        Command::Run(args) => objects::run(args).await,
         Command::Single { worker, owners, load } => {
-            load::load(Pattern::Single { worker, owners: owners.owners }, load).await
+            objects::run_pattern(Pattern::Single(worker), owners, load).await
         }
         Command::FanIn { entry, owners, load } => {
-            load::load(Pattern::FanIn { entry, owners: owners.owners }, load).await
+            objects::run_pattern(Pattern::FanIn(entry), owners, load).await
         }
         Command::Paired { owners, load } => {
-            load::load(Pattern::Paired { owners: owners.owners }, load).await
+            objects::run_pattern(Pattern::Paired, owners, load).await
         }
-        Command::Sweep(args) => {
-            let (sweep, load) = args.split()?;
-            load::load(Pattern::Sweep(sweep), load).await
-        }
-        Command::Compare { old, new, json } => saved::compare(&old, &new, json),
-        Command::Owners(args) => load::owners(args).await,
+        Command::Sweep(args) => objects::sweep(args).await,
+        Command::Model(args) => model::model(args).await,
+        Command::Train(args) => train::train(args).await,
+        Command::Qualify(args) => qualify::qualify(args).await,
+        Command::Trace(args) => trace::trace(args),
+        Command::Compare(args) => saved::compare(&args),
+        Command::Replay(args) => replay::replay(args).await,
+        Command::Owners(args) => objects::owners(args).await,
         Command::Cat(args) => cat::cat(args).await,
-        Command::Cleanup(args) => load::cleanup(args).await,
-        Command::Report { file, output } => saved::reopen(&[file], output, false),
-        Command::Merge { files, output } => saved::reopen(&files, output, true),
-        Command::Demo(args) => sim::demo(args).await,
+        Command::Checkpoint(args) => checkpoint::checkpoint(args).await,
+        Command::Cleanup(args) => cleanup::cleanup(args).await,
+        Command::Report { file, output, csv } => saved::report(file, &output, csv.as_deref()),
+        Command::Merge { files, output } => saved::merge(&files, &output),
+        Command::Demo(args) => demo::demo(args).await,
         Command::Sim(args) => sim::serve(args).await,
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { command } => manual::man(command.as_deref()),
         Command::Agent => {
-            let served =
-                objload_patterns::serve_agent(tokio::io::stdin(), tokio::io::stdout()).await;
-            served.map(|()| Status::Ran).map_err(Exit::failure)
+            let served = objload::agent().serve(tokio::io::stdin(), tokio::io::stdout()).await;
+            served.map_err(Exit::failure)?;
+            Ok(Status::Ran)
         }
     }
 }

@@ -16,11 +16,15 @@ pub fn completions(shell: Shell) -> Result<Status, Exit> {
 }
 
 pub fn man(name: Option<&str>) -> Result<Status, Exit> {
-    let (mut command, mut page) = (Cli::command().disable_help_subcommand(true), Vec::new());
+    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     command.build();
-    let unknown = || Exit::usage("no such command; `objload --help` lists them");
-    let command =
-        name.map_or(Some(&command), |name| command.find_subcommand(name)).ok_or_else(unknown)?;
+    let command = match name {
+        Some(name) => command
+            .find_subcommand(name)
+            .ok_or_else(|| Exit::usage("no such command; `objload --help` lists them"))?,
+        None => &command,
+    };
     clap_mangen::Man::new(command.clone()).render(&mut page).map_err(Exit::failure)?;
     print(&String::from_utf8_lossy(&page)).map(|()| Status::Ran)
 }

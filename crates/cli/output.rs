@@ -1,18 +1,18 @@
 //! Where results go: standard output, and files.
 
 use std::{
-    fs::{self, File},
     io::{self, ErrorKind, Write},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use objload_core::Report;
-use objload_report::{Requirement, conclude, html, text};
+use objload_report::{html, text_within};
 
+pub use crate::destination::Destination;
 use crate::{
     args::OutputArgs,
-    exit::{Exit, Status, requirements_met, verdict},
+    exit::{Exit, Status, verdict},
+    flag_names::with_flags,
 };
 
 /// Writes to standard output. A reader that has gone is not an error.
@@ -25,54 +25,11 @@ pub fn print(text: &str) -> Result<(), Exit> {
     }
 }
 
-/// A file that is opened before the load, so that a bad path costs no run, but that keeps what it
-/// held until there is something to put there.
-pub struct Destination {
-    path: PathBuf,
-    file: File,
-    remove: bool,
-}
-
-impl Destination {
-    pub fn open(path: &Path) -> Result<Self, Exit> {
-        let remove = fs::symlink_metadata(path).is_err();
-        let file = File::options().write(true).create(true).truncate(false).open(path);
-        Ok(Self {
-            file: file.map_err(|error| Exit::usage(error).about(path.display()))?,
-            path: path.into(),
-            remove,
-        })
-    }
-
-    /// Writes `report` with its findings.
-    pub fn save(self, mut report: Report) -> Result<(), Exit> {
-        conclude(&mut report, &[]);
-        self.write(&(report.to_json() + "\n"))
-    }
-
-    pub fn write(mut self, text: &str) -> Result<(), Exit> {
-        self.remove = false;
-        // A pipe or a device cannot be truncated, and need not be.
-        let _ = self.file.set_len(0);
-        self.file
-            .write_all(text.as_bytes())
-            .map_err(|error| Exit::failure(error).about(self.path.display()))
-    }
-}
-
-impl Drop for Destination {
-    fn drop(&mut self) {
-        if self.remove {
-            let _ = fs::remove_file(&self.path);
-        }
-    }
-}
-
+/// The outputs that the flags ask for, opened before the run.
 pub struct Output {
     json: bool,
     file: Option<Destination>,
     page: Option<Destination>,
-    requirements: Vec<Requirement>,
 }
 
 impl Output {
@@ -81,48 +38,56 @@ impl Output {
             let path = path.as_ref().map(|path| path.replace("{rank}", &rank.to_string()));
             path.map(|path| Destination::open(path.as_ref())).transpose()
         };
-        let (file, page) = (open(&args.output)?, open(&args.html)?);
-        let output = Self { json: args.json, file, page, requirements: args.require.clone() };
-        if output.file.as_ref().is_some_and(|file| output.draws_over(&file.path)) {
+        let file = open(&args.output)?;
+        let page = open(&args.html)?;
+        if let (Some(file), Some(page)) = (&file, &page)
+            && file.collides_with(page)
+        {
             return Err(Exit::usage("-o and --html name the same file; give each its own"));
         }
-        Ok(output)
+        Ok(Self { json: args.json, file, page })
     }
 
-    /// Whether the page would be written over the file at `path`.
-    pub fn draws_over(&self, path: &Path) -> bool {
-        let identity = |path: &Path| {
-            fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()))
-        };
-        self.page
-            .as_ref()
-            .and_then(|page| identity(&page.path))
-            .is_some_and(|page| identity(path) == Some(page))
-    }
-
-    /// Without requirements of its own, takes those that `report` was saved with.
-    pub fn inherit_requirements(&mut self, report: &Report) {
-        if self.requirements.is_empty() {
-            self.requirements
-                .extend(report.requirements.iter().flat_map(|check| check.require.parse()));
+    /// Refuses to go on if the report or the page would be saved over one of `inputs`.
+    pub fn must_not_overwrite(&self, inputs: &[PathBuf]) -> Result<(), Exit> {
+        if let Some(file) = &self.file {
+            file.must_not_overwrite(inputs)?;
         }
+        self.page_must_not_overwrite(inputs)
     }
 
-    /// Publishes the report of a run, and says how the run ends.
-    pub fn end_run(self, mut report: Report, interrupted: bool) -> Result<Status, Exit> {
-        self.publish(&mut report)?;
-        match verdict(&report, interrupted)? {
-            Status::Ran => requirements_met(&report),
-            status => Ok(status),
-        }
+    /// Refuses to go on if the page would be saved over one of `inputs`.
+    pub fn page_must_not_overwrite(&self, inputs: &[PathBuf]) -> Result<(), Exit> {
+        self.page.as_ref().map_or(Ok(()), |page| page.must_not_overwrite(inputs))
     }
 
-    /// Concludes, prints and saves `report`. If one output fails, the others are still written.
-    pub fn publish(self, report: &mut Report) -> Result<(), Exit> {
-        conclude(report, &self.requirements);
-        let json = || report.to_json() + "\n";
+    /// Publishes the report of a run, and returns the run's exit status.
+    pub fn end_run(self, report: &Report, interrupted: bool) -> Result<Status, Exit> {
+        self.publish(report)?;
+        verdict(report, interrupted)
+    }
+
+    /// Prints and saves `report`. If one output fails, the others are still written.
+    pub fn publish(self, report: &Report) -> Result<(), Exit> {
+        self.publish_as(|| report.to_json(), || html(report), || text_within(report, columns()))
+    }
+
+    /// Like [`publish`](Self::publish), for any result that has these three forms.
+    pub fn publish_as(
+        self,
+        json: impl Fn() -> String,
+        html: impl FnOnce() -> String,
+        text: impl FnOnce() -> String,
+    ) -> Result<(), Exit> {
+        let json = || with_flags(&json()) + "\n";
         let saved = self.file.map_or(Ok(()), |file| file.write(&json()));
-        let drawn = self.page.map_or(Ok(()), |file| file.write(&html(report)));
-        print(&if self.json { json() } else { text(report) }).and(saved).and(drawn)
+        let drawn = self.page.map_or(Ok(()), |file| file.write(&with_flags(&html())));
+        let printed = print(&if self.json { json() } else { with_flags(&text()) });
+        Exit::of_all([saved, drawn, printed])
     }
+}
+
+/// The width of the terminal that results are printed on. A file or a pipe has room for anything.
+pub fn columns() -> usize {
+    terminal_size::terminal_size_of(io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
 }

@@ -1,9 +1,11 @@
-//! What surrounds every command that sends traffic: the signals, and who follows its progress.
+//! What every command that sends traffic needs: signal handlers, and a task that shows progress.
 
-use std::{io::IsTerminal, time::Duration};
+use std::io::IsTerminal;
 
-use objload_core::{Control, Progress};
-use objload_report::live::{Intervals, News, Prometheus, Statsd};
+use objload::{
+    Control, Metrics, Progress,
+    report::live::{News, Prometheus, Statsd},
+};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc::{UnboundedReceiver, unbounded_channel},
@@ -13,54 +15,57 @@ use tokio::{
 use crate::{
     args::MetricsArgs,
     exit::{Exit, Status, warn},
-    progress::Display,
+    failure_log::FailureLog,
+    progress::{Display, Verbosity},
 };
 
+/// From the start of a session, one Ctrl-C winds the work down, and a second exits at once.
 pub struct Session {
     pub control: Control,
     watcher: JoinHandle<()>,
 }
 
 impl Session {
-    /// From now on one Ctrl-C winds the work down, and a second leaves at once.
+    /// Begins a session that shows progress and notices, unless it is `quiet`.
     pub fn begin(quiet: bool) -> Result<Self, Exit> {
-        Self::shown(quiet, None, None)
+        Self::showing(Verbosity::full_unless(quiet), Metrics::default())
     }
 
-    /// The same for a load, which may have live metrics.
+    /// Begins a session for another tool's command line, which shows notices but no progress.
+    pub fn with_notices_only() -> Result<Self, Exit> {
+        Self::showing(Verbosity::Notices, Metrics::default())
+    }
+
+    /// Begins a session that also publishes the live metrics that `args` ask for.
     pub async fn with_metrics(quiet: bool, args: &MetricsArgs, rank: u64) -> Result<Self, Exit> {
-        let mut statsd = None;
+        let mut metrics = Metrics::default();
         if let Some(address) = &args.statsd {
-            let opened =
-                Statsd::new(address, &["objload", &format!("{}-{rank}", host_name())]).await;
-            statsd = Some(opened.map_err(|error| Exit::usage(error).about("--statsd HOST:PORT"))?);
+            let client = format!("{}-{rank}", host_name());
+            let collector = Statsd::new(address, &["objload", &client])
+                .await
+                .map_err(|error| Exit::usage(error).about("--statsd HOST:PORT"))?;
+            metrics = metrics.statsd(collector);
         }
-        Self::shown(quiet, statsd, prometheus(args.prometheus.as_deref(), quiet).await?)
+        if let Some(endpoint) = prometheus(args.prometheus.as_deref(), quiet).await? {
+            metrics = metrics.prometheus(endpoint);
+        }
+        Self::showing(Verbosity::full_unless(quiet), metrics)
     }
 
-    fn shown(
-        quiet: bool,
-        statsd: Option<Statsd>,
-        prometheus: Option<Prometheus>,
-    ) -> Result<Self, Exit> {
-        let session = Self::watched_by(async move |events| {
-            let (mut display, mut intervals) =
-                (Display::new(quiet), Intervals::new(events, Duration::from_secs(1)));
-            while let Some(news) = intervals.next().await {
-                match news {
-                    News::Interval(interval) => {
-                        statsd.iter().for_each(|it| it.send_interval(&interval))
-                    }
-                    News::Event(event) => {
-                        if let (Progress::Load(counts), Some(prometheus)) = (&event, &prometheus) {
-                            prometheus.add(counts);
-                        }
-                        display.show(event);
-                    }
-                    _ => {}
+    fn showing(verbosity: Verbosity, metrics: Metrics) -> Result<Self, Exit> {
+        let mut display = Display::new(verbosity);
+        let logs_failures = verbosity == Verbosity::Full && !display.has_bar();
+        let mut failures = FailureLog::default();
+        let show = move |news| match news {
+            News::Interval(interval) if logs_failures => {
+                if let Some(line) = failures.line(&interval) {
+                    warn(&line);
                 }
             }
-        })?;
+            News::Event(event) => display.show(event),
+            _ => {}
+        };
+        let session = Self::watched_by(|events| metrics.publish(events, show))?;
         // Without a terminal a hangup is left alone: under nohup it is meant to be ignored.
         if std::io::stderr().is_terminal() {
             let mut hangup = signal(SignalKind::hangup()).map_err(Exit::failure)?;
@@ -70,6 +75,7 @@ impl Session {
         Ok(session)
     }
 
+    /// Begins a session whose progress goes to `watcher`.
     pub fn watched_by<F>(
         watcher: impl FnOnce(UnboundedReceiver<Progress>) -> F,
     ) -> Result<Self, Exit>
@@ -79,9 +85,8 @@ impl Session {
         let (progress, events) = unbounded_channel();
         let mut control = Control::default();
         control.progress = Some(progress);
-        let listen = |kind| signal(kind).map_err(Exit::failure);
-        let (mut interrupt, mut terminate) =
-            (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(Exit::failure)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(Exit::failure)?;
         let cancel = control.cancel.clone();
         tokio::spawn(async move {
             loop {
@@ -99,7 +104,9 @@ impl Session {
     pub async fn end(self) -> bool {
         let interrupted = self.control.cancel.is_cancelled();
         drop(self.control);
-        let _ = self.watcher.await;
+        if let Err(error) = self.watcher.await {
+            warn(&format!("progress and live metrics stopped early: {error}"));
+        }
         interrupted
     }
 }
@@ -107,11 +114,13 @@ impl Session {
 /// The endpoint at `[HOST:]PORT`, if one is asked for.
 pub async fn prometheus(address: Option<&str>, quiet: bool) -> Result<Option<Prometheus>, Exit> {
     let Some(address) = address else { return Ok(None) };
-    let port = address.trim_start_matches(':').parse::<u16>();
-    let address = port.map_or(address.into(), |port| format!("127.0.0.1:{port}"));
-    let opened = Prometheus::listen(&address).await;
-    let opened =
-        opened.map_err(|error| Exit::usage(error).about(format!("--prometheus {address}")))?;
+    let address = match address.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => format!("127.0.0.1:{port}"),
+        Err(_) => address.to_owned(),
+    };
+    let opened = Prometheus::listen(&address)
+        .await
+        .map_err(|error| Exit::usage(error).about(format!("--prometheus {address}")))?;
     if !quiet {
         warn(&format!("metrics are at http://{}/metrics", opened.address()));
     }

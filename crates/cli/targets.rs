@@ -1,16 +1,18 @@
-//! From the targets on the command line, and in list files, to the objects of a job.
+//! Reads the targets on the command line, and the files that flags name.
 
 use std::{
+    fmt::Display,
     fs::File,
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 
-use objload_core::{ListError, Url, read_bounded, read_list};
-use objload_patterns::Source;
-use objload_stores::{Access, Dataset, Location, Mix};
+use objload_core::{ListError, read_bounded};
 
-use crate::{args::TargetArgs, exit::Exit};
+use crate::exit::Exit;
+
+const MAX_HEADERS: usize = 256;
+const MAX_HEADER_FILE: u64 = 8 << 20;
 
 /// Gives the file at `path`, or standard input for `-`, to `read`.
 pub fn read_file<T>(
@@ -21,91 +23,75 @@ pub fn read_file<T>(
         return read(Box::new(io::stdin().lock()))
             .map_err(|error| Exit::usage(error).about("standard input"));
     }
-    let file = File::open(path).map_err(Exit::usage);
-    file.and_then(|file| read(Box::new(BufReader::new(file))).map_err(Exit::usage))
-        .map_err(|exit| exit.about(path.display()))
+    let refuse = |error: &dyn Display| Exit::usage(error).about(path.display());
+    let file = File::open(path).map_err(|error| refuse(&error))?;
+    read(Box::new(BufReader::new(file))).map_err(|error| refuse(&error))
 }
 
-/// The whole of a text file.
+/// Reads the whole of a file, which may have 256 MiB at most.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Exit> {
+    read_bounded(path, 256).map_err(|error| Exit::usage(error).about(path.display()))
+}
+
+/// Reads the whole of a text file.
 pub fn read_text(path: &Path) -> Result<String, Exit> {
-    let not_text = |_| Exit::usage("it is not a text file in UTF-8; save it as one");
-    let bytes = read_bounded(path, 256).map_err(Exit::usage);
-    bytes
-        .and_then(|bytes| String::from_utf8(bytes).map_err(not_text))
-        .map_err(|exit| exit.about(path.display()))
+    String::from_utf8(read_bytes(path)?).map_err(|_| {
+        Exit::usage("it is not a text file in UTF-8; save it as one").about(path.display())
+    })
 }
 
-/// A target is named by its place: its text could hold a secret.
-pub fn parse_each<T, E: std::fmt::Display>(
+/// Reads one header a line. Unlike an item of a list, a header may hold tabs.
+pub fn read_header_lines<T, E: Display>(
+    path: &Path,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Vec<T>, Exit> {
+    read_file(path, |input| {
+        let mut input = input.take(MAX_HEADER_FILE);
+        let mut headers = Vec::new();
+        let mut number = 0;
+        for line in input.by_ref().lines() {
+            number += 1;
+            let bad = |cause: String| ListError::Line { line: number, cause };
+            let line = line.map_err(|error| bad(format!("{error}; save the file as UTF-8")))?;
+            // httperf's files may have NULs in place of line ends.
+            for header in line.trim_start_matches('\u{feff}').split('\0').map(str::trim) {
+                if header.is_empty() || header.starts_with('#') {
+                    continue;
+                }
+                if headers.len() == MAX_HEADERS {
+                    return Err(bad("a file may have 256 headers at most".into()));
+                }
+                if header.contains(|c: char| c.is_control() && c != '\t') {
+                    return Err(
+                        bad("it holds a control character; write one header a line".into()),
+                    );
+                }
+                headers.push(parse(header).map_err(|error| bad(error.to_string()))?);
+            }
+        }
+        if input.limit() == 0 {
+            let cause = "a file of headers must be smaller than 8 MiB".into();
+            return Err(ListError::Line { line: number, cause });
+        }
+        if headers.is_empty() { Err(ListError::Empty) } else { Ok(headers) }
+    })
+}
+
+/// Parses each target on the command line. An error names a target by its position if its text
+/// could hold a password or a signature.
+pub fn parse_each<T, E: Display>(
     words: &[String],
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Result<Vec<T>, Exit> {
-    let name = |place: usize, word: &str| match word.contains(['@', '?']) {
-        true => format!("target {}", place + 1),
-        false => format!("{word:.200}"),
-    };
-    words
-        .iter()
-        .enumerate()
-        .map(|(place, word)| {
-            parse(word).map_err(|error| Exit::usage(error).about(name(place, word)))
-        })
-        .collect()
-}
-
-pub enum Target {
-    Url(Url),
-    Object(Location),
-}
-
-impl Target {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        match Location::is_meant_by(text) {
-            true => text.parse().map(Self::Object).map_err(|error| error.to_string()),
-            false if [" #", " http://", " https://"].iter().any(|more| text.contains(more)) => {
-                Err("give each URL, and each comment, a line of its own; a space that is meant can be written %20".into())
+    let mut targets = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        match parse(word) {
+            Ok(target) => targets.push(target),
+            Err(error) if word.contains(['@', '?']) => {
+                return Err(Exit::usage(error).about(format!("target {}", index + 1)));
             }
-            false => text.parse().map(Self::Url).map_err(|error| error.to_string()),
+            Err(error) => return Err(Exit::usage(error).about(format!("{word:.200}"))),
         }
     }
-}
-
-/// On the command line a bucket's target is a prefix, and in a list it is a key.
-pub fn source(args: &TargetArgs, access: Access, mix: Mix) -> Result<Source, Exit> {
-    let given = parse_each(&args.targets, Target::parse)?;
-    let listed =
-        args.urls.as_ref().map(|path| read_file(path, |input| read_list(input, Target::parse)));
-    let (mut urls, mut prefixes, mut keys) = (Vec::new(), Vec::new(), Vec::new());
-    for (targets, objects) in
-        [(given, &mut prefixes), (listed.transpose()?.unwrap_or_default(), &mut keys)]
-    {
-        for target in targets {
-            match target {
-                Target::Url(url) => urls.push(url),
-                Target::Object(location) => objects.push(location),
-            }
-        }
-    }
-    let mut dataset = match (&urls[..], &prefixes[..], &keys[..]) {
-        ([], [], []) => {
-            return Err(Exit::usage(
-                "name a target or give --urls FILE; `objload demo` needs neither",
-            ));
-        }
-        (_, [], []) if !access.is_default() || mix != Mix::default() => {
-            return Err(Exit::usage(
-                "the options for stores need a target such as s3://bucket/prefix",
-            ));
-        }
-        (_, [], []) => return Ok(Source::Urls(urls.into())),
-        ([], _, []) => Dataset::under(&prefixes, access)?,
-        ([], [], _) => Dataset::named(&keys, access)?,
-        _ => {
-            return Err(Exit::usage(
-                "a run takes URLs, or prefixes of a bucket, or a list of its keys; not a mixture",
-            ));
-        }
-    };
-    dataset.mix = mix;
-    Ok(Source::Bucket(dataset.into()))
+    Ok(targets)
 }

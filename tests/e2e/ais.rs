@@ -1,4 +1,4 @@
-//! `ais://` targets, against the simulator's dialect.
+//! `ais://` targets, against the simulator's protocol.
 
 use objload_sim::Fault;
 use serde_json::json;

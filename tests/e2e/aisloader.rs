@@ -3,7 +3,7 @@
 use std::{process::Command, thread::sleep, time::Duration};
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -174,6 +174,7 @@ fn tar_shards_are_archives_and_an_etl_is_started_and_stopped() {
             .exits(0);
     assert_eq!((shard.len(), &*listed.stdout), (300_032, "0000.bin\n0001.bin\n0002.bin\n"));
     assert_eq!(lab.sim.asked("POST /v1/etl/transformer-tar2tf/stop").len(), 1);
+    assert_eq!(lab.sim.asked("DELETE /v1/etl/transformer-tar2tf").len(), 1);
 
     let spec = lab.sim.site.write(
         "pod.yaml",
@@ -229,4 +230,93 @@ fn a_cleanup_never_picks_between_two_gateways() {
         .exits(2)
         .says("not both");
     assert_eq!(lab.sim.ledger().requests() + other.ledger().requests(), 0);
+}
+
+#[test]
+fn a_random_proxy_is_any_gateway_in_service() {
+    let gateways = [(); 3].map(|()| {
+        Script::start(|seen, peer| peer.body(seen).and_then(|_| peer.reply("200 OK", "")))
+    });
+    let node = |index: usize, flags: u8| json!({"public_net": {"direct_url": gateways[index].url("")}, "flags": flags});
+    let map = json!({"pmap": {"a": node(0, 0), "b": node(1, 2), "resting": node(2, 4)}});
+    let entry = Script::start(move |seen, peer| match &*seen.method {
+        "HEAD" => peer.reply("200 OK\r\nais-bucket-props: {}", ""),
+        _ => peer.reply("200 OK", map.to_string()),
+    });
+    let statsd = Collector::new();
+    objload(&format!(
+        "aisloader -ip=127.0.0.1 -port={} -statsdip=127.0.0.1 -statsdport={} -bucket=b -cleanup=false \
+         {SMALL_PUTS} -maxputs=60 -skiplist -randomproxy",
+        entry.address.port(),
+        statsd.port()
+    ))
+    .exits(0);
+    let [a, b, resting] = gateways.map(|gateway| gateway.seen().len());
+    assert!(a > 0 && b > 0 && a + b == 60 && resting == 0, "{a}, {b}, {resting}");
+}
+
+#[test]
+fn a_multipart_upload_is_one_put() {
+    let (store, statsd) = (crate::cleanup::multipart_store(|_, _| None), Collector::new());
+    let line = format!(
+        "aisloader -bucket=s3://data -s3endpoint={} -statsdip=127.0.0.1 -statsdport={} -skiplist \
+         -pctput=100 -maxputs=3 -maxsize=10M -multipart-chunks=2 -pctmultipart=100",
+        store.url(""),
+        statsd.port()
+    );
+    objload(&line).exits(2).says("no part under 5MiB");
+    objload(&format!("{line} -minsize=10M")).exits(0).prints(" PUT   3 ").prints("\t30.0MiB ");
+    assert_eq!(store.targets().iter().filter(|it| it.contains("partNumber")).count(), 6);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn statistics_that_were_not_saved_fail_the_run() {
+    let ran = Lab::new().run("-bucket=data -cleanup=false -epochs=1 -stats-output=/dev/full");
+    assert!(!ran.exits(1).says("are incomplete").stdout.contains("Stats written"));
+}
+
+#[test]
+fn no_output_overwrites_an_input_or_the_other_output() {
+    let lab = Lab::new();
+    for (input, content) in [
+        ("-filelist", "shard-0000001"),
+        ("-etl-spec", "metadata:\n  name: mine"),
+        ("-tokenfile", r#"{"token": "t"}"#),
+    ] {
+        let path = lab.sim.site.write("input", content);
+        for output in ["-output", "-stats-output"] {
+            let line =
+                format!("-bucket=data -cleanup=false -epochs=1 {input}={path} {output}={path}");
+            lab.run(&line).exits(2).says("would overwrite the input");
+            assert_eq!(std::fs::read_to_string(&path).unwrap(), content);
+        }
+    }
+    let path = lab.sim.site.write("output", "");
+    lab.run(&format!("-bucket=data -cleanup=false -epochs=1 -output={path} -stats-output={path}"))
+        .exits(2)
+        .says("the same file");
+    assert_eq!(lab.sim.ledger().requests(), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_cleanup_does_not_hide_a_failed_save() {
+    let gateway = Script::start(|seen, peer| {
+        peer.body(seen)?;
+        match &*seen.method {
+            "DELETE" => peer.reply("403 Forbidden", ""),
+            _ => peer.reply("200 OK\r\nais-bucket-props: {}", ""),
+        }
+    });
+    let statsd = Collector::new();
+    objload(&format!(
+        "aisloader -ip=127.0.0.1 -port={} -statsdip=127.0.0.1 -statsdport={} -bucket=b -cleanup=true \
+         {SMALL_PUTS} -maxputs=1 -skiplist -output=/dev/full",
+        gateway.address.port(),
+        statsd.port()
+    ))
+    .exits(1)
+    .says("was not saved")
+    .says("the cleanup failed");
 }

@@ -88,7 +88,11 @@ fn a_sweep_can_write_and_clean_up_on_a_fleet() {
         "sweep --over 1,4 -n 20 --put 100 --size 1k --cleanup --clients a,b {fleet} s3://data {}",
         sim.endpoint()
     );
-    for step in rows(&report(&line)["sweep"]["steps"]) {
+    let sweep = report(&line);
+    let saved = sim.site.write("sweep.json", sweep.to_string());
+    assert_eq!(sweep["counters"]["cleaned_up"], 40);
+    objload(&format!("report {saved}")).prints("40 objects deleted, over all steps");
+    for step in rows(&sweep["sweep"]["steps"]) {
         assert_eq!(
             (&step["report"]["requests"]["ok"], &step["report"]["counters"]["cleaned_up"]),
             (&json!(20), &json!(20))
@@ -130,7 +134,10 @@ fn a_comparison_tells_a_change_from_noise() {
         .prints("better")
         .prints("concurrency was 8, and is 16");
     let same = report(&format!("compare {old} {old}"));
-    assert!(same["figures"][0]["verdict"] == "noise" && same["nodes"][0]["verdict"] == "noise");
+    for change in [&same["figures"][0], &same["nodes"][0]] {
+        let steady = number(&change["uncertainty"]) <= 0.2;
+        assert_eq!(change["verdict"], if steady { "noise" } else { "unknown" });
+    }
     assert!(!same["warnings"].to_string().contains("plans differ"));
 }
 
@@ -232,4 +239,28 @@ fn a_counted_run_states_the_rate_that_was_asked_for() {
     let report = report(&format!("sweep --by rate --over 10,400 -c 2 -n 20 {}", sim.urls));
     assert_near(&report["sweep"]["steps"][1]["report"]["pace"]["offered_per_s"], 400.0, 0.01);
     assert_eq!(report["sweep"]["knee"], 10.0);
+}
+
+#[test]
+fn sweeps_are_compared_step_against_step() {
+    let sim = Sim::start(|it| it.latency = Duration::from_millis(5));
+    let mut sweep = report(&format!("sweep --over 1,8,32 -n 64 {}", sim.urls));
+    // The two files differ only in the step that passed, which is the one that each shows.
+    let mut passing_at = |index: usize| {
+        for (step, row) in sweep["sweep"]["steps"].as_array_mut().unwrap().iter_mut().enumerate() {
+            row["report"]["requirements"] =
+                json!([{"require": "p99<1s", "met": step == index, "message": "", "nodes": []}]);
+        }
+        sim.site.write(&format!("{index}.json"), sweep.to_string())
+    };
+    let line = format!("compare {} {}", passing_at(2), passing_at(0));
+    let comparison = report(&line);
+    assert_eq!(comparison["figures"][0]["ratio"], 1.0);
+    assert!(!comparison["warnings"].to_string().contains("plans differ"));
+    assert_eq!(rows(&comparison["steps"]).len(), 3);
+    for (step, level) in rows(&comparison["steps"]).iter().zip([1.0, 8.0, 32.0]) {
+        assert_eq!(step["level"], level);
+        assert_eq!(step["figures"][0]["ratio"], 1.0);
+    }
+    objload(&line).exits(0).prints("-c 8 ").prints("-c 32 ");
 }

@@ -9,6 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::{FutureExt, TryStreamExt};
 use objload_core::Control;
 use objload_patterns::Cat;
 use objload_sim::Fault;
@@ -257,4 +258,17 @@ fn a_change_of_a_weak_tag_is_a_change_and_a_busy_server_is_waited_for() {
         objload(&format!("cat --retries 4 {}", narrow.url("/"))).exits(0).bytes
             == content(3_000_000)
     );
+}
+
+#[test]
+fn a_stream_can_be_made_outside_a_runtime() {
+    let sim = Sim::start(|it| it.size = 1000);
+    let cat = Cat::new(sim.urls()[1].parse().unwrap());
+    let polled_outside = cat.stream(&Control::default()).try_next().now_or_never().unwrap();
+    assert!(polled_outside.unwrap_err().to_string().contains("inside a tokio runtime"));
+
+    let mut reader = cat.reader(&Control::default());
+    let mut read = Vec::new();
+    tokio::runtime::Runtime::new().unwrap().block_on(reader.read_to_end(&mut read)).unwrap();
+    assert!(read == content(1000));
 }

@@ -52,7 +52,10 @@ fn error_bodies_add_nothing_to_throughput() {
 #[test]
 fn a_body_longer_than_the_window_counts_as_far_as_it_came() {
     let sim = Sim::start(|it| {
-        (it.workers, it.keys, it.size, it.bytes_per_s) = (1, 1, 100_000_000, Some(10e6))
+        it.workers = 1;
+        it.keys = 1;
+        it.size = 100_000_000;
+        it.bytes_per_s = Some(10e6);
     });
     let report = report(&format!("-c 1 -d 3s {}", sim.urls));
     assert_near(&report["window_s"], 3.0, 0.05);
@@ -86,8 +89,8 @@ fn bytes_below_the_low_water_mark_count_when_they_arrive() {
 fn the_classes_add_up_to_the_servers_own_count() {
     for flags in ["--threads 1", "--threads 3 --drain copy", "--no-keepalive", "--range 5:100k"] {
         let sim = Sim::start(|it| {
-            (it.size, it.faults) =
-                (300_000, vec![Fault::Truncate(7), Fault::NotFound(5), Fault::SlowDown(11)])
+            it.size = 300_000;
+            it.faults = vec![Fault::Truncate(7), Fault::NotFound(5), Fault::SlowDown(11)];
         });
         let report = report(&format!("-n 300 {flags} {}", sim.urls));
         assert_eq!(all_bytes(&report), sim.ledger().bytes_written(), "{flags}");
@@ -103,7 +106,8 @@ fn the_classes_add_up_to_the_servers_own_count() {
 
 #[test]
 fn the_smallest_runs_give_valid_reports() {
-    let (silent, site) = (Script::start(|_, peer| peer.linger()), Site::new());
+    let silent = Script::start(|_, peer| peer.linger());
+    let site = Site::new();
     let quick = Script::start(|_, peer| peer.reply("200 OK", "x"));
     let saved = site.path("run.json").display().to_string();
     for (line, code) in [
@@ -120,14 +124,20 @@ fn the_smallest_runs_give_valid_reports() {
 
 #[test]
 fn counts_are_exact_past_four_gibibytes() {
-    let sim = Sim::start(|it| (it.workers, it.keys, it.size) = (1, 1, 5 << 30));
+    let sim = Sim::start(|it| {
+        it.workers = 1;
+        it.keys = 1;
+        it.size = 5 << 30;
+    });
     assert_eq!(report(&format!("-n 1 {}", sim.urls))["bytes"]["ok"], 5u64 << 30);
 }
 
 #[test]
 fn each_epoch_reads_each_key_once_and_is_reported_apart() {
     let sim = Sim::start(|it| {
-        (it.workers, it.keys, it.faults) = (1, 100, vec![Fault::Cold(Duration::from_millis(50))])
+        it.workers = 1;
+        it.keys = 100;
+        it.faults = vec![Fault::Cold(Duration::from_millis(50))];
     });
     let report = report(&format!("--epochs 2 --threads 3 -c 7 --order shuffle {}", sim.urls));
     let [cold, warm] = rows(&report["epochs"]) else { panic!("{}", report["epochs"]) };
@@ -143,7 +153,10 @@ fn each_epoch_reads_each_key_once_and_is_reported_apart() {
 
 #[test]
 fn the_warm_up_is_sent_but_not_counted() {
-    let sim = Sim::start(|it| (it.workers, it.latency) = (1, Duration::from_millis(5)));
+    let sim = Sim::start(|it| {
+        it.workers = 1;
+        it.latency = Duration::from_millis(5);
+    });
     let report = report(&format!("--warmup 500ms -n 20 -c 4 {}", sim.urls));
     assert_eq!(report["requests"], json!({"ok": 20, "failed": 0, "unfinished": 0}));
     assert!(sim.ledger().requests() > 40 && number(&report["window_s"]) < 0.5);
@@ -171,8 +184,11 @@ fn only_the_range_asked_for_is_scored_as_a_range_read() {
 
 #[test]
 fn a_count_is_timed_from_the_end_of_the_warm_ups_last_request() {
-    let sim =
-        Sim::start(|it| (it.workers, it.keys, it.latency) = (1, 5, Duration::from_millis(200)));
+    let sim = Sim::start(|it| {
+        it.workers = 1;
+        it.keys = 5;
+        it.latency = Duration::from_millis(200);
+    });
     for flags in ["-n 5", "--epochs 1", "-n 5 --rate 100"] {
         let report = report(&format!("--warmup 300ms {flags} {}", sim.urls));
         assert_eq!(report["requests"], json!({"ok": 5, "failed": 0, "unfinished": 0}));

@@ -9,8 +9,11 @@ use crate::support::*;
 
 #[test]
 fn silence_times_out_and_the_run_ends_on_time() {
-    let sim =
-        Sim::start(|it| (it.workers, it.size, it.faults) = (1, 10 << 20, vec![Fault::Stall(1)]));
+    let sim = Sim::start(|it| {
+        it.workers = 1;
+        it.size = 10 << 20;
+        it.faults = vec![Fault::Stall(1)];
+    });
     let report = objload(&format!("-c 2 -d 2s --timeout 300ms --json {}", sim.urls)).json();
     assert_near(&report["window_s"], 2.0, 0.05);
     assert!((4.0..=12.0).contains(&number(&report["errors"]["timeout"])), "{}", report["errors"]);
@@ -19,7 +22,8 @@ fn silence_times_out_and_the_run_ends_on_time() {
 
 #[test]
 fn a_closed_port_is_named_soon_and_without_spinning() {
-    let ([port], began) = (free_ports(), Instant::now());
+    let [port] = free_ports();
+    let began = Instant::now();
     let ran = objload(&format!("--json --warmup 20s http://127.0.0.1:{port}/"))
         .exits(1)
         .says(&format!("127.0.0.1:{port}"));
@@ -29,7 +33,8 @@ fn a_closed_port_is_named_soon_and_without_spinning() {
 
 #[test]
 fn one_dead_node_does_not_end_the_run() {
-    let ([port], alive) = (free_ports(), Script::start(|_, peer| peer.reply("200 OK", "x")));
+    let [port] = free_ports();
+    let alive = Script::start(|_, peer| peer.reply("200 OK", "x"));
     let report = report(&format!("-d 1.5s -c 2 {} http://127.0.0.1:{port}/", alive.url("/")));
     assert_eq!(report["ending"], "deadline");
     assert_near(&report["requests"]["ok"], number(&report["errors"]["connect_refused"]), 0.2);
@@ -104,6 +109,17 @@ fn replies_past_a_limit_or_the_rules_fail_by_name() {
             json!({kind: 1})
         );
     }
+}
+
+#[test]
+fn a_single_byte_after_a_discarded_body_ends_the_connection_and_is_not_counted() {
+    let reply = format!("HTTP/1.1 200 OK\r\nContent-Length: 30000\r\n\r\n{}", "x".repeat(30_001));
+    let server = Script::start(move |_, peer| peer.send(&reply));
+    let report = report(&format!("-n 3 -c 1 {}", server.url("/")));
+    assert_eq!(
+        (&report["bytes"]["ok"], &report["closes"]),
+        (&json!(90_000), &json!({"unrequested_bytes": 2}))
+    );
 }
 
 #[test]

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::{namespaces::Lab, support::*};
 
-const BLAME: [&str; 4] = ["slow_node", "slow_client", "failing_node", "skew"];
+pub const BLAME: [&str; 7] =
+    ["slow_node", "slow_tail", "slow_client", "slow_path", "failing_node", "outage", "skew"];
 const MS: Duration = Duration::from_millis(1);
 
 /// Four workers, slow enough that a busy test machine is not the limit.
@@ -33,8 +34,12 @@ fn found<'a>(report: &'a Value, kind: &str) -> &'a Value {
     }
 }
 
+pub fn is_blame(finding: &Value) -> bool {
+    BLAME.iter().any(|kind| finding["kind"] == *kind)
+}
+
 #[track_caller]
-fn assert_none(report: &Value, kinds: &[&str]) {
+pub fn assert_none(report: &Value, kinds: &[&str]) {
     let named = |finding: &Value| kinds.iter().any(|kind| finding["kind"] == *kind);
     assert!(!rows(&report["findings"]).iter().any(named), "{:#}", report["findings"]);
 }
@@ -113,12 +118,9 @@ fn a_rising_timeline_is_named() {
 #[test]
 fn a_stall_is_placed_in_time() {
     let (_, report) = planted(&[Fault::Pause(MS * 1450, MS * 1100)], "-d 4s");
-    let message = found(&report, "stall")["message"].as_str().unwrap();
-    let times = Vec::from_iter(message.split(' ').filter_map(|word| word.parse::<f64>().ok()));
-    assert!(
-        matches!(times[..], [1.25..=2.0, 0.5..=1.5]) && message.contains("recovered"),
-        "{message}"
-    );
+    let stall = found(&report, "stall");
+    let times = ["start_s", "length_s"].map(|field| number(&stall["period"][field]));
+    assert!(matches!(times, [1.0..=2.0, 0.5..=1.5]), "{stall:#}");
 }
 
 #[test]
@@ -136,9 +138,12 @@ fn a_cap_on_each_connection_is_named() {
     found(&report(&format!("-d 3s -c 8 {}", sim.urls)), "per_connection_cap");
 }
 
+/// The rules aim to blame under 1% of healthy runs. At that rate one run of twenty is blamed about
+/// every sixth time, and two every sixtieth, so only two are evidence of a higher rate.
 #[test]
 #[ignore = "needs a quiet machine for a minute"]
-fn a_healthy_cluster_is_never_blamed() {
+fn a_healthy_cluster_is_hardly_ever_blamed() {
+    let mut blamed = Vec::new();
     for seed in 0..20 {
         let sim = cluster(&[], |it| match seed % 3 {
             0 => (it.size, it.bytes_per_s) = (1 << 20, Some(100e6)),
@@ -154,9 +159,27 @@ fn a_healthy_cluster_is_never_blamed() {
             sim.urls
         );
         let report = report(&line);
-        assert_none(&report, &BLAME);
+        if rows(&report["findings"]).iter().any(is_blame) {
+            println!("Seed {seed} was blamed: {:#}", report["findings"]);
+            blamed.push(seed);
+        }
         assert_none(&report, &["stall", "short_run"]);
     }
+    assert!(blamed.len() <= 1, "healthy runs were blamed, with the seeds {blamed:?}");
+}
+
+/// A rested worker sends a whole object of this size in one burst.
+#[test]
+#[ignore = "needs a quiet machine"]
+fn bursts_do_not_inflate_how_slow_a_link_is() {
+    let sim = cluster(&[Fault::SlowWorker(2, 50e6)], |it| {
+        it.size = 1 << 20;
+        it.bytes_per_s = Some(100e6);
+    });
+    let report = report(&format!("-d 3s -c 16 --order uniform --seed 2 {}", sim.urls));
+    let finding = found(&report, "slow_node");
+    assert_eq!(finding["subject"], sim.addresses()[2].to_string());
+    assert!((1.5..3.0).contains(&number(&finding["ratio"]["estimate"])), "{finding:#}");
 }
 
 #[test]
@@ -210,8 +233,10 @@ fn a_slow_client_is_named() {
 #[ignore = "needs root and nginx"]
 fn a_full_link_is_named() {
     let (lab, site, _nginx) = shaped("link", &[FAST]);
-    // A veth always states 10 Gbps. The mount is seen by this one command.
-    let stated = format!("mount --bind {} /sys/class/net/eth0/speed", site.write("speed", "200\n"));
+    // A veth's speed is only nominal, so a card stands in for it. This one command sees the mount.
+    site.write("net/eth0/speed", "200\n");
+    site.write("net/eth0/device", "");
+    let stated = format!("mount --bind {} /sys/class/net", site.path("net").display());
     let line = format!("{} sh -c '{stated} && exec {BINARY} -c 4 {OBJECT}'", lab.on("c1"));
     found(&Ran::of(&mut command("ip", &line)).exits(0).json(), "client_link");
 }

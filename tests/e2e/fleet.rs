@@ -4,6 +4,10 @@ use std::{
     collections::BTreeSet,
     fs,
     process::Command,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     thread::sleep,
     time::{Duration, Instant, SystemTime},
 };
@@ -30,7 +34,8 @@ fn is_running(site: &Site, host: &str) -> bool {
 }
 
 fn keys(count: usize) -> (Script, Site, String) {
-    let (server, site) = (Script::start(|_, peer| peer.reply("200 OK", "x")), Site::new());
+    let server = Script::start(|_, peer| peer.reply("200 OK", "x"));
+    let site = Site::new();
     let list = site.write(
         "urls.txt",
         (0..count).map(|key| server.url(&format!("/{key}\n"))).collect::<String>(),
@@ -101,6 +106,25 @@ fn a_lost_client_stops_the_fleet_and_is_named() {
 }
 
 #[test]
+fn a_fleet_that_loses_every_client_says_where_they_wrote() {
+    let store = Script::start(|seen, peer| peer.body(seen).and_then(|_| peer.reply("200 OK", "")));
+    let site = Site::new();
+    let line = format!(
+        "s3://data/ --endpoint {} --put 100 --size 1k --rate 20 -d 60s --clients a {}",
+        store.url(""),
+        local(&site, "")
+    );
+    let child = command(BINARY, &line).spawn().unwrap();
+    let first_write = || store.seen().into_iter().find(|seen| seen.method == "PUT");
+    wait_until("it writes", || first_write().is_some());
+    let agent = fs::read_to_string(site.path("a")).unwrap();
+    Ran::of(&mut command("kill", &format!("-9 {agent}"))).exits(0);
+    let target = first_write().unwrap().target;
+    let (prefix, _) = target.rsplit_once('/').unwrap();
+    Ran::after(child).exits(1).says(&format!("is still under s3:/{prefix}/"));
+}
+
+#[test]
 fn no_agent_outlives_its_coordinator_and_an_interrupt_keeps_the_results() {
     for killed in [true, false] {
         let (server, site, urls) = keys(1);
@@ -126,6 +150,96 @@ fn no_agent_outlives_its_coordinator_and_an_interrupt_keeps_the_results() {
         wait_until("the agents have gone", || !is_running(&site, "a") && !is_running(&site, "b"));
         assert!(ended.elapsed() < Duration::from_secs(5));
     }
+}
+
+#[test]
+fn an_interrupted_fleet_waits_for_a_slow_cleanup() {
+    let has_written = AtomicBool::new(false);
+    let cleanup_began = OnceLock::new();
+    let store = Script::start(move |seen, peer| {
+        peer.body(seen)?;
+        if seen.method == "PUT" {
+            has_written.store(true, Ordering::Relaxed);
+        } else if has_written.load(Ordering::Relaxed) {
+            // This is longer than an agent may be silent.
+            let until = *cleanup_began.get_or_init(Instant::now) + Duration::from_secs(18);
+            sleep(until.saturating_duration_since(Instant::now()));
+        }
+        let empty = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>";
+        peer.reply("200 OK", if seen.method == "GET" { empty } else { "" })
+    });
+    let site = Site::new();
+    let line = format!(
+        "s3://data/ --endpoint {} --put 100 --size 1k --cleanup --rate 20 -d 600s --json --clients a {}",
+        store.url(""),
+        local(&site, "")
+    );
+    let child = command(BINARY, &line).spawn().unwrap();
+    wait_until("it writes", || store.seen().iter().filter(|it| it.method == "PUT").count() > 3);
+    interrupt(&child);
+    let interrupted = Instant::now();
+    let report = Ran::after(child).exits(130).json();
+    assert!(interrupted.elapsed() > Duration::from_secs(17), "the cleanup was not slow");
+    assert_eq!(report["clients"][0]["lost"], Value::Null);
+    assert!(number(&report["requests"]["ok"]) >= 3.0);
+}
+
+#[test]
+fn the_client_that_stopped_the_others_is_the_one_named() {
+    let (_server, site, urls) = keys(1);
+    // Only client a has the file, and it is stopped before it has begun.
+    let launcher = local(&site, &format!("[ $host = a ] && cd {}", site.path("").display()));
+    let start = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 50;
+    let line = format!("--clients a,b --ca-cert ca.pem --start-at {start} {launcher} {urls}");
+    Ran::of(&mut command(BINARY, &line)).exits(1).says("client b").says("ca.pem");
+}
+
+#[test]
+#[ignore = "needs GNU time"]
+fn the_coordinators_memory_does_not_grow_with_clients_times_keys() {
+    let (server, site, _) = keys(1);
+    let padding = "x".repeat(2000);
+    let list: String = (0..2000).map(|key| server.url(&format!("/{padding}{key}\n"))).collect();
+    let urls = site.write("long.txt", list);
+    let [few, many] = [4, 24].map(|count| {
+        let clients = vec!["a"; count].join(",");
+        let launcher = local(&site, "");
+        with_memory(&format!("-n 24 --threads 1 --clients {clients} {launcher} --urls {urls}")).1
+    });
+    // Twenty more copies of the list would be 80 MB.
+    assert!(many < few + (30 << 20), "{few} {many}");
+}
+
+#[test]
+fn the_table_of_clients_by_nodes_fits_a_narrow_terminal() {
+    let report = Report::from_json(crate::release::SAVED_REPORTS[0].as_bytes()).unwrap();
+    assert!(!objload_report::text(&report).contains("more nodes"));
+    let narrow = objload_report::text_within(&report, 40);
+    assert!(narrow.contains("and 2 more nodes, all faster"), "{narrow}");
+}
+
+#[test]
+fn tasks_on_one_host_get_different_names() {
+    let (_server, site, urls) = keys(4);
+    let run = site.path("run").display().to_string();
+    let names = |report: &Value| -> BTreeSet<String> {
+        rows(&report["clients"]).iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+    };
+    for rank in 0..4 {
+        objload(&format!("-n 4 --rank {rank}/4 -o {run}-{rank} {urls}")).exits(0);
+        objload(&format!("-n 4 -o {run}-whole-{rank} {urls}")).exits(0);
+    }
+    for stem in [run.clone(), format!("{run}-whole")] {
+        let merge = format!("merge {stem}-0 {stem}-1 {stem}-2 {stem}-3");
+        let names = names(&report(&merge));
+        assert_eq!(names.len(), 4, "{names:?}");
+        let text = objload(&merge).exits(0).stdout;
+        assert!(names.iter().all(|name| text.contains(name)), "{text}");
+    }
+    objload(&format!("-n 4 --rank 0/4 -o {run}-again {urls}")).exits(0);
+    let twice = report(&format!("merge {run}-0 {run}-again"));
+    assert_eq!(names(&twice).len(), 2);
+    assert!(twice["notes"].to_string().contains("rank 0 is here more than once"));
 }
 
 #[test]
@@ -167,7 +281,10 @@ fn ranks_merge_exactly_and_only_once() {
 #[test]
 #[ignore = "needs GNU time, and is slow without --release"]
 fn two_hundred_clients_of_two_hundred_nodes_merge_in_bounded_memory() {
-    let sim = Sim::start(|it| (it.workers, it.keys) = (200, 2000));
+    let sim = Sim::start(|it| {
+        it.workers = 200;
+        it.keys = 2000;
+    });
     let mut saved = report(&format!("--epochs 1 {}", sim.urls));
     (saved["window_s"], saved["timeline"]) =
         (json!(600.0), Value::Array(vec![saved["timeline"][0].clone(); 600]));
@@ -175,7 +292,8 @@ fn two_hundred_clients_of_two_hundred_nodes_merge_in_bounded_memory() {
         node["timeline"] =
             json!({"bytes": vec![55_000_000; 600], "ok": vec![50; 600], "failed": vec![0; 600]});
     }
-    let (id, text) = (saved["clients"][0]["id"].as_str().unwrap(), saved.to_string());
+    let id = saved["clients"][0]["id"].as_str().unwrap();
+    let text = saved.to_string();
     let files: Vec<_> = (0..200)
         .map(|client| {
             sim.site.write(&format!("{client}.json"), text.replace(id, &client.to_string()))
@@ -193,7 +311,11 @@ fn two_hundred_clients_of_two_hundred_nodes_merge_in_bounded_memory() {
 #[test]
 #[ignore = "needs faketime"]
 fn a_wrong_clock_is_reported_and_changes_nothing() {
-    let sim = Sim::start(|it| (it.workers, it.size, it.bytes_per_s) = (1, 100_000, Some(20e6)));
+    let sim = Sim::start(|it| {
+        it.workers = 1;
+        it.size = 100_000;
+        it.bytes_per_s = Some(20e6);
+    });
     let launcher = local(
         &sim.site,
         r#"[ $host = a ] || FAKETIME_DONT_FAKE_MONOTONIC=1 exec faketime -f +5 "$@""#,
@@ -246,13 +368,15 @@ fn a_fleet_runs_and_deploys_over_real_ssh() {
 #[test]
 #[ignore = "needs mpirun"]
 fn ranks_started_by_mpirun_share_a_window() {
-    let sim = Sim::start(|it| (it.workers, it.size, it.bytes_per_s) = (2, 100_000, Some(10e6)));
-    let (run, start) = (
-        sim.site.path("run").display().to_string(),
-        SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 6,
-    );
-    let mpi =
-        "--allow-run-as-root --oversubscribe --host localhost:2 --mca oob_tcp_if_include lo -n 2";
+    let sim = Sim::start(|it| {
+        it.workers = 2;
+        it.size = 100_000;
+        it.bytes_per_s = Some(10e6);
+    });
+    let run = sim.site.path("run").display().to_string();
+    let start = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 6;
+    let mpi = "--allow-run-as-root --oversubscribe --host localhost:2 --mca oob_tcp_if_include lo -n 2 \
+         --map-by node --bind-to none";
     let line = format!(
         "{mpi} {BINARY} paired --rank mpi --start-at {start} -d 2s -o {run}-{{rank}} {}",
         sim.urls

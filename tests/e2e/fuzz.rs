@@ -1,13 +1,20 @@
 //! Our parsers on damaged input. `FUZZ=N` makes the runs N times as long.
 
+mod credentials;
+mod logs;
+mod management;
+mod model;
+mod peers;
+mod values;
+
 use std::time::Duration;
 
 use objload_core::{
-    Report, Url,
+    ListError, Report, Url,
     framing::{Event, Framer},
     read_list,
 };
-use objload_patterns::{OwnerFile, merge, sessions::read_sessions};
+use objload_patterns::{OwnerFile, sessions::read_sessions};
 use objload_report::{Requirement, compare, conclude, html, text};
 use rand::{RngExt, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use serde_json::{Value, json};
@@ -19,16 +26,23 @@ fn rounds(count: u64) -> impl Iterator<Item = SmallRng> {
     (0..count * times).map(SmallRng::seed_from_u64)
 }
 
+/// Separators of our formats, and numbers at the limits of their types.
+#[rustfmt::skip]
+const WORDS: &[&str] = &[
+    "\r\n", "\n", "\0", "\t", "\x1b", " ", "|", ":", "/", "%", "\\", "\"", "'", "[", "]", "{", "}",
+    "@", "?", "#", "=", "<", ">", "&", "*", ",", ".", "-", "é", "\u{feff}",
+    "0", "ffffffffffffffff", "18446744073709551615", "18446744073709551616", "1e308", "nan",
+];
+
 fn damage(sample: impl Into<Vec<u8>>, rng: &mut SmallRng) -> Vec<u8> {
-    let words = "\r\n|\n|\0| |:|/|%|\\|\"|'|[|]|@|?|#|=|<|.|-|é|\u{feff}|ffffffffffffffff|18446744073709551616|1e308|nan";
-    let (mut bytes, words) = (sample.into(), Vec::from_iter(words.split('|')));
+    let mut bytes = sample.into();
     for _ in 0..rng.random_range(1..5) {
         let from = rng.random_range(0..=bytes.len());
         let to = bytes.len().min(from + rng.random_range(0..8usize));
         let new = match rng.random_range(0..4) {
             0 => vec![rng.random()],
             1 => bytes[from..to].repeat(rng.random_range(0..4)),
-            _ => words.choose(rng).unwrap().as_bytes().into(),
+            _ => WORDS.choose(rng).unwrap().as_bytes().into(),
         };
         bytes.splice(from..to, new);
     }
@@ -81,8 +95,24 @@ fn no_list_or_location_gives_a_url_that_could_split_a_request() {
                 "{url:?}"
             );
         }
-        let owners = OwnerFile::read(&damage("w1|a\nw2:80|b/é\n|c", &mut rng)[..]);
-        assert!(owners.err().is_none_or(|error| error.to_string().contains("li")));
+    }
+}
+
+#[test]
+fn an_owner_file_is_refused_at_its_first_bad_line() {
+    for mut rng in rounds(10_000) {
+        let file = damage("w1|a\nw2:80|b/é\n|c", &mut rng);
+        let lines: Vec<_> = file.split(|byte| *byte == b'\n').collect();
+        let is_bad = |line: &&[u8]| matches!(OwnerFile::read(*line), Err(ListError::Line { .. }));
+        let refused_at = match OwnerFile::read(&file[..]) {
+            Err(ListError::Line { line, .. }) => Some(line - 1),
+            _ => None,
+        };
+        assert_eq!(refused_at, lines.iter().position(is_bad), "{}", file.escape_ascii());
+        for line in lines.iter().filter(|line| OwnerFile::read(**line).is_ok()) {
+            let separators = line.iter().filter(|byte| **byte == b'|').count();
+            assert_eq!(separators, 1, "{}", line.escape_ascii());
+        }
     }
 }
 
@@ -153,7 +183,7 @@ fn any_report_that_opens_can_be_shown_compared_and_merged() {
             + &compare(&report, &sound).to_string();
         assert!(!(shown + &html(&report)).contains('\x1b'));
         report.clients.iter_mut().for_each(|client| client.id += "2");
-        let merged = merge([sound.clone(), report].map(Ok::<_, objload_core::Error>));
+        let merged = Report::merge_all([sound.clone(), report].map(Ok::<_, objload_core::Error>));
         assert!(merged.ok().flatten().is_none_or(|merged| !text(&merged).is_empty()));
         opened += 1;
     }

@@ -16,14 +16,30 @@ fn statsd_gets_every_request_and_byte_by_node() {
     let metrics = collector.metrics();
     for node in rows(&report["nodes"]) {
         let name = node["address"].as_str().unwrap().replace(['.', ':'], "_");
-        let sent = ["requests", "errors", "bytes"]
-            .map(|what| sum_of(&metrics, &format!(".get.{name}.{what}")));
+        let sum = |what: &str| sum_of(&metrics, &format!(".get.{name}.{what}"));
+        let sent = [sum("requests"), sum("errors"), sum("bytes") - sum("withdrawn")];
         let bytes = number(&node["bytes"]["ok"]) + number(&node["bytes"]["unfinished"]);
         assert_eq!(
             sent,
             [number(&node["requests"]["ok"]), number(&node["requests"]["failed"]), bytes]
         );
     }
+}
+
+#[test]
+fn a_body_that_breaks_late_makes_no_counter_negative() {
+    let server = Script::start(|_, peer| {
+        peer.send(
+            "HTTP/1.1 200 OK\r\nContent-Length: 2000\r\n\r\n".to_owned() + &"x".repeat(1000),
+        )?;
+        std::thread::sleep(std::time::Duration::from_millis(2500));
+        hang_up()
+    });
+    let collector = Collector::new();
+    objload(&format!("-n 1 --statsd 127.0.0.1:{} {}", collector.port(), server.url("/"))).exits(1);
+    let metrics = collector.metrics();
+    assert!(metrics.iter().all(|(_, value)| *value >= 0.0), "{metrics:?}");
+    assert_eq!([sum_of(&metrics, ".bytes"), sum_of(&metrics, ".withdrawn")], [1000.0; 2]);
 }
 
 #[test]

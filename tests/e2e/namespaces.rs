@@ -31,14 +31,44 @@ impl Lab {
 
     /// Adds a host at 10.77.0.`number`, with both directions of its link shaped by `tbf`.
     pub fn host(&mut self, name: &str, number: usize, tbf: &str) {
-        let (host, switch) = (self.space(name), &self.spaces[0]);
+        self.space(name);
+        self.add_nic(name, "eth0", &format!("10.77.0.{number}/24"), tbf);
+    }
+
+    /// Gives a host a link to the bridge, with both directions shaped by `tbf`.
+    pub fn add_nic(&self, name: &str, nic: &str, address: &str, tbf: &str) {
+        let (host, port) = (format!("{}{name}", self.prefix), format!("{name}-{nic}"));
+        let switch = &self.spaces[0];
         run(&format!(
-            "ip -n {switch} link add name {name} up master bridge0 type veth peer name eth0 netns {host}"
+            "ip -n {switch} link add name {port} up master bridge0 type veth peer name {nic} netns {host}"
         ));
-        run(&format!("ip -n {host} address add 10.77.0.{number}/24 dev eth0"));
-        run(&format!("ip -n {host} link set eth0 up"));
-        for (space, device) in [(&host, "eth0"), (switch, name)] {
+        run(&format!("ip -n {host} address add {address} dev {nic}"));
+        run(&format!("ip -n {host} link set {nic} up"));
+        for (space, device) in [(&host, nic), (switch, &port)] {
             run(&format!("tc -n {space} qdisc add dev {device} root tbf {tbf}"));
+        }
+    }
+
+    /// Runs a command on a host, and requires it to succeed.
+    pub fn run_on(&self, host: &str, line: &str) -> Ran {
+        Ran::of(&mut command("ip", &format!("{} {line}", self.on(host)))).exits(0)
+    }
+
+    /// Changes the shaping of what a host sends.
+    pub fn reshape(&self, host: &str, tbf: &str) {
+        run(&format!("tc -n {}{host} qdisc replace dev eth0 root tbf {tbf}", self.prefix));
+    }
+
+    /// Holds what a host sends to 10.77.0.`number` to `rate`, and lifts the limit on all else that it sends.
+    pub fn slow_path(&self, host: &str, number: usize, rate: &str) {
+        for change in [
+            "qdisc replace dev eth0 root handle 1: htb".into(),
+            format!("class add dev eth0 parent 1: classid 1:1 htb rate {rate}"),
+            format!(
+                "filter add dev eth0 parent 1: protocol ip u32 match ip dst 10.77.0.{number} flowid 1:1"
+            ),
+        ] {
+            run(&format!("tc -n {}{host} {change}", self.prefix));
         }
     }
 
@@ -54,9 +84,9 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        self.spaces
-            .iter()
-            .for_each(|space| drop(command("ip", &format!("netns delete {space}")).output()));
+        for space in &self.spaces {
+            let _ = command("ip", &format!("netns delete {space}")).output();
+        }
     }
 }
 
@@ -67,15 +97,16 @@ fn run(line: &str) {
 #[test]
 #[ignore = "needs root, nginx and iperf3"]
 fn the_three_patterns_fill_their_links() {
-    let (mut lab, site) = (Lab::new("patterns"), Site::new());
+    let mut lab = Lab::new("patterns");
+    let site = Site::new();
     let mut workers = Vec::new();
     for i in 1..=6 {
         let shaping = format!("rate {LINK} burst 128k latency 100ms");
         lab.host(&format!("w{i}"), i, &shaping);
         lab.host(&format!("c{i}"), 100 + i, &shaping);
-        (0..4).for_each(|key| {
-            drop(site.write(&format!("www/b/{i}-{key}"), random_bytes(1, 4 << 20)))
-        });
+        for key in 0..4 {
+            site.write(&format!("www/b/{i}-{key}"), random_bytes(1, 4 << 20));
+        }
         let others = format!(
             "location ~ ^/b/([^{i}])- {{ return 307 http://10.77.0.$1:29998$request_uri; }}"
         );

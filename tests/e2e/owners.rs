@@ -1,5 +1,7 @@
 //! Owner maps, and the patterns that one client can run.
 
+use objload_core::{Control, Plan};
+use objload_patterns::{Job, OwnerMap, Source};
 use objload_sim::Fault;
 use serde_json::json;
 
@@ -108,4 +110,29 @@ fn fan_in_goes_through_the_entry_and_shows_what_that_costs() {
         );
     }
     objload(&line).prints("Redirects   75.0% of requests");
+}
+
+#[test]
+fn the_map_of_another_job_is_matched_by_name() {
+    let sim = Sim::start(|_| {});
+    let control = Control::default();
+    let job_of = |keys: &[usize]| {
+        let urls = keys.iter().map(|&key| sim.urls()[key].parse().unwrap());
+        Job::new(Plan::counted(12), Source::Urls(urls.collect()))
+    };
+    let worker = |index: usize| sim.addresses()[index].to_string();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let owners = OwnerMap::probe(&job_of(&[0, 1, 2, 3, 4, 5]), false, &control).await.unwrap();
+        let other = job_of(&[5, 2, 9]);
+        let single = other.single(&owners, &worker(1), &control).await.unwrap();
+        let paired = other.paired(&owners, 2);
+        for (job, nodes) in [(single, 1), (paired, 2)] {
+            let report = job.run(&control).await.unwrap();
+            assert_eq!((report.nodes.len(), report.total.redirects), (nodes, 0));
+            assert!(report.notes.iter().any(|note| note.starts_with("1 of 3 keys are not in")));
+        }
+        let error = other.single(&owners, &worker(0), &control).await.unwrap_err();
+        assert!(error.to_string().contains("owns none of this job's keys"), "{error}");
+        assert!(job_of(&[9]).paired(&owners, 2).run(&control).await.is_err());
+    });
 }

@@ -1,33 +1,38 @@
 //! Open-loop load.
 
-use std::{ops::ControlFlow, time::Duration};
+use std::{
+    ops::ControlFlow,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
-use objload_core::{Client, Control, Gaps, Pace, Plan, Turn, Workload};
-use serde_json::json;
+use objload_core::{Client, Control, GapDistribution, Pace, Plan, Turn, Workload};
 
 use crate::support::*;
 
 #[test]
 fn a_slow_server_shows_as_backlog_and_as_latency() {
-    let sim = Sim::start(|it| (it.workers, it.latency) = (1, Duration::from_millis(100)));
+    let sim = Sim::start(|it| {
+        it.workers = 1;
+        it.latency = Duration::from_millis(100);
+    });
     let saved = sim.site.path("run.json").display().to_string();
     let report = report(&format!("--rate 100 -c 1 -d 2s -o {saved} {}", sim.urls));
     assert_near(&report["window_s"], 2.0, 0.05);
     assert_near(&report["requests_per_s"], 9.5, 0.2);
-    assert_eq!(
-        (
-            &report["pace"]["offered"],
-            number(&report["pace"]["backlog"]) + number(&report["pace"]["started"])
-        ),
-        (&json!(200), 200.0)
-    );
+    // One connection that takes 100 ms a request gets through 20 of the 200 at most.
+    assert_eq!(report["pace"]["offered"], 200);
+    let began = number(&report["requests"]["ok"]) + number(&report["requests"]["unfinished"]);
+    assert_eq!(number(&report["pace"]["started"]), began);
+    assert!((180.0..=186.0).contains(&number(&report["pace"]["backlog"])), "{}", report["pace"]);
     assert!(
         number(&report["latency_ms"]["total"]["max"]) > 1500.0
             && number(&report["latency_ms"]["service"]["p50"]) < 200.0
     );
     assert_eq!(report["pace"]["lag_ms"]["count"], 1, "only the first had the connection free");
     let shown = objload(&format!("report {saved}")).prints("/s offered").stdout;
-    assert!(shown.contains("Pace        100/s") || shown.contains("Pace        9"), "{shown}");
+    let offered = shown.split_once("/s offered").unwrap().0.rsplit(' ').next().unwrap();
+    assert_near(&offered.parse::<f64>().unwrap().into(), 100.0, 0.05);
 }
 
 #[tokio::test]
@@ -42,8 +47,10 @@ async fn a_stalled_client_does_not_blame_its_connections() {
         }
     }
     let mut plan = Plan::default();
-    (plan.concurrency, plan.threads, plan.requests) = (8, Some(1), Some(100));
-    plan.pace = Some(Pace::steady(1000.0, Gaps::Fixed));
+    plan.concurrency = 8;
+    plan.threads = Some(1);
+    plan.requests = Some(100);
+    plan.pace = Some(Pace::steady(1000.0, GapDistribution::Fixed));
     let report = objload_core::run(&plan, Stall.into(), &Control::default()).await.unwrap();
     let pace = report.pace.unwrap();
     assert_eq!((pace.lag_ms.count(), pace.queued_ms.count()), (100, 0));
@@ -72,4 +79,22 @@ fn random_gaps_follow_from_the_seed() {
         report(&format!("--rate 500 --gaps poisson -d 400ms --seed {seed} {}", sim.urls))["pace"]["offered"].clone()
     };
     assert!(offered(1) == offered(1) && offered(1) != offered(2));
+}
+
+#[test]
+fn a_step_of_zero_is_a_pause() {
+    let arrivals = Arc::new(Mutex::new(Vec::new()));
+    let log = arrivals.clone();
+    let server = Script::start(move |_, peer| {
+        log.lock().unwrap().push(Instant::now());
+        peer.reply("200 OK", "x")
+    });
+    let report = report(&format!("--rate 10:1s,0:1s,10:1s {}", server.url("/")));
+    assert_eq!(report["plan"]["duration_s"], 3.0);
+    assert_eq!(report["pace"]["offered"], 20);
+    assert_near(&report["requests"]["ok"], 20.0, 0.2);
+    assert!(rows(&report["findings"]).iter().all(|finding| finding["kind"] != "stall"));
+    // The tenth request is due at 0.9 s, and the eleventh at 2 s.
+    let arrivals = arrivals.lock().unwrap();
+    assert!(arrivals[10] - arrivals[9] > Duration::from_millis(500));
 }

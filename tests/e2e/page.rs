@@ -43,21 +43,19 @@ const READER: &str = r#"<!doctype html><link rel=icon href="data:,"><pre></pre>
     const all = (selector) => [...this.contentDocument.querySelectorAll(selector)];
     const drawn = (shape) => shape.getBBox().width > 0 && shape.getBBox().height > 0;
     document.querySelector('pre').textContent = encodeURIComponent(JSON.stringify({
-        tiles: all('.tiles b').map((tile) => Number(tile.textContent.replaceAll(',', ''))),
+        tiles: all('.tiles b').map((tile) => [Number(tile.textContent.replaceAll(',', '')), tile.nextSibling.textContent]),
         shapes: all('svg').map((svg) => [...svg.querySelectorAll('polygon, polyline, rect')].filter(drawn).length),
         rows: all('tbody tr').map((row) => [...row.cells].map((cell) => cell.textContent)),
         foreign: all('script, img').length,
         overflow: all('html')[0].scrollWidth - all('html')[0].clientWidth,
     }))"></iframe>"#;
 
-#[test]
-#[ignore = "needs chromium"]
-fn a_browser_draws_the_figures_of_the_json_and_fetches_nothing() {
-    let (report, page, _) = sweep_with_markup(200);
+/// What `reader` sees of `page` in Chromium. The page must fetch nothing.
+pub fn in_browser(page: String, reader: &'static str) -> Value {
     let server = Script::start(move |seen, peer| {
         peer.reply(
             "200 OK\r\nContent-Type: text/html",
-            if seen.target == "/" { READER } else { &page },
+            if seen.target == "/" { reader } else { &page },
         )
     });
     let profile = Site::new();
@@ -75,19 +73,35 @@ fn a_browser_draws_the_figures_of_the_json_and_fetches_nothing() {
     assert_eq!(server.targets(), ["/", "/page"]);
 
     let encoded = ran.stdout.split_once("<pre>").unwrap().1.split_once("</pre>").unwrap().0;
-    let seen: Value =
-        serde_json::from_slice(&Vec::from_iter(percent_encoding::percent_decode_str(encoded)))
-            .unwrap();
+    serde_json::from_slice(&Vec::from_iter(percent_encoding::percent_decode_str(encoded))).unwrap()
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_browser_draws_the_figures_of_the_json_and_fetches_nothing() {
+    let (report, page, _) = sweep_with_markup(200);
+    let seen = in_browser(page, READER);
     assert_eq!((&seen["foreign"], &seen["overflow"]), (&json!(0), &json!(0)));
     let shapes = rows(&seen["shapes"]);
     assert!(shapes.len() == 5 && shapes.iter().all(|count| number(count) > 0.0), "{shapes:?}");
-    let (speed, times) = (number(&report["bytes_per_s"]) / 1e9, &report["latency_ms"]["total"]);
-    let others =
-        [&report["requests_per_s"], &times["p50"], &times["p99"], &report["requests"]["failed"]];
-    for (tile, figure) in
-        rows(&seen["tiles"]).iter().zip([speed, 8.0 * speed].into_iter().chain(others.map(number)))
-    {
-        assert_near(tile, figure, 0.006);
+    let speed = number(&report["bytes_per_s"]);
+    let times = &report["latency_ms"]["total"];
+    assert_eq!(rows(&seen["tiles"]).len(), 6);
+    for tile in rows(&seen["tiles"]) {
+        let figure = match tile[1].as_str().unwrap() {
+            "GB/s" => speed / 1e9,
+            "MB/s" => speed / 1e6,
+            "kB/s" => speed / 1e3,
+            "Gbps" => 8.0 * speed / 1e9,
+            "Mbps" => 8.0 * speed / 1e6,
+            "kbps" => 8.0 * speed / 1e3,
+            "requests/s" => number(&report["requests_per_s"]),
+            "ms at p50" => number(&times["p50"]),
+            "ms at p99" => number(&times["p99"]),
+            "failed" => number(&report["requests"]["failed"]),
+            unit => panic!("a tile has the unit {unit:?}"),
+        };
+        assert_near(&tile[0], figure, 0.006);
     }
     for node in rows(&report["nodes"]) {
         let port = node["address"].as_str().unwrap().rsplit_once(':').unwrap().1;

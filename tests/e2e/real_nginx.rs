@@ -28,9 +28,12 @@ pub fn log(site: &Site, format: &str) -> String {
 #[test]
 #[ignore = "needs nginx"]
 fn byte_counts_agree_with_the_access_log() {
-    let (site, [plain, tls, entry]) = (Site::new(), free_ports());
+    let site = Site::new();
+    let [plain, tls, entry] = free_ports();
     let sizes = [0, 1, 4096, 70_000, 1 << 20, 20_000_001];
-    sizes.iter().for_each(|size| drop(site.write(&format!("www/{size}"), random_bytes(1, *size))));
+    for size in sizes {
+        site.write(&format!("www/{size}"), random_bytes(1, size));
+    }
     let _nginx = site.nginx(&[], &format!(
         "{} server {{ listen 127.0.0.1:{plain}; listen 127.0.0.1:{tls} ssl; location /chunked/ {{ alias {}/; ssi on; ssi_types *; }} }}
         server {{ listen 127.0.0.1:{entry}; return 307 http://127.0.0.1:{plain}$request_uri; }}",
@@ -60,7 +63,8 @@ fn byte_counts_agree_with_the_access_log() {
 #[test]
 #[ignore = "needs nginx"]
 fn three_addresses_share_one_name_and_certificate() {
-    let (site, [port]) = (Site::new(), free_ports());
+    let site = Site::new();
+    let [port] = free_ports();
     let listen = [1, 2, 3].map(|host| format!("listen 127.0.0.{host}:{port} ssl;")).concat();
     let _nginx = site.nginx(
         &[],
@@ -91,7 +95,8 @@ fn three_addresses_share_one_name_and_certificate() {
 #[test]
 #[ignore = "needs nginx"]
 fn a_client_certificate_is_presented_and_no_credential_follows_to_http() {
-    let (site, [port]) = (Site::new(), free_ports());
+    let site = Site::new();
+    let [port] = free_ports();
     let owner = Script::start(|_, peer| peer.reply("200 OK", "x"));
     let [ca, cert, key] =
         ["ca.pem", "cert.pem", "key.pem"].map(|name| site.path(name).display().to_string());
@@ -112,15 +117,20 @@ fn a_client_certificate_is_presented_and_no_credential_follows_to_http() {
 
 #[test]
 #[ignore = "needs nginx"]
-fn huge_bodies_and_ten_million_replies_are_exact_in_flat_memory() {
-    let (site, [port]) = (Site::new(), free_ports());
+fn huge_bodies_and_a_million_replies_are_exact_in_flat_memory() {
+    let site = Site::new();
+    let [port] = free_ports();
     fs::File::create(site.path("www/huge")).unwrap().set_len(5 << 30).unwrap();
     let _nginx = site.nginx(&[], &format!("access_log off; server {{ listen 127.0.0.1:{port}; location /tiny {{ return 200 x; }} }}"));
-    for (flags, path, bytes) in
-        [("-c 8 -n 8", "huge", 40u64 << 30), ("-c 32 --threads 1 -n 10000000", "tiny", 10_000_000)]
-    {
+    let memory_of = |flags: &str, path: &str, bytes: u64| {
         let (ran, memory) = with_memory(&format!("{flags} --json http://127.0.0.1:{port}/{path}"));
         assert_eq!(ran.json()["bytes"]["ok"], bytes);
         assert!(memory < 32 << 20, "{memory}");
-    }
+        memory
+    };
+    memory_of("-c 8 -n 8", "huge", 40 << 30);
+    let [few, many] = [10_000, 1_000_000]
+        .map(|count| memory_of(&format!("-c 32 --threads 1 -n {count}"), "tiny", count));
+    // This allows about two bytes a reply.
+    assert!(many < few + (2 << 20), "{few} {many}");
 }

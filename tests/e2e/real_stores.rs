@@ -16,18 +16,18 @@ fn run(store: &Store, line: &str) -> Ran {
     Ran::of(&mut signed(store, &format!("{line} --json")))
 }
 
-fn keys(store: &Store, prefix: &str) -> Vec<String> {
+pub fn keys(store: &Store, prefix: &str) -> Vec<String> {
     let listing = store
         .s5cmd(&["ls", "--show-fullpath", &format!("s3://data/{prefix}*")])
         .unwrap_or_default();
     String::from_utf8(listing).unwrap().lines().map(String::from).collect()
 }
 
-fn put(store: &Store, key: &str, content: &[u8]) {
+pub fn put(store: &Store, key: &str, content: &[u8]) {
     store.s5cmd(&["cp", "--raw", &store.site.write("upload", content), key]).unwrap();
 }
 
-fn seaweedfs() -> Store {
+pub fn seaweedfs() -> Store {
     let (site, ports) = (Site::new(), free_ports::<8>());
     let identity = json!({"identities": [{"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": KEYS[0].1, "secretKey": KEYS[1].1}]}]});
     let mut weed = command(
@@ -61,6 +61,16 @@ fn fill_read_verify_and_clean_up(store: &Store) {
     );
     let read = run(store, "s3://data/set --verify --epochs 1 --order shuffle").exits(0).json();
     assert_eq!((&read["bytes"]["ok"], &read["errors"]), (&filled["bytes"]["ok"], &json!({})));
+
+    let listed = run(store, "s3://data/set --list 100 --page-size 500 -c 1 -n 6").exits(0).json();
+    assert_eq!((&listed["keys"], &listed["errors"]), (&json!(2200), &json!({})));
+
+    let unique = "--put 100 -n 250 --size 1k:9,100k:1 --compressibility 2 --checksum md5";
+    run(store, &format!("s3://data/a&b {unique} --require errors=0")).exits(0);
+    run(store, "s3://data/a&b --verify --epochs 1 --require errors=0").exits(0);
+    let deleted = run(store, "s3://data/a&b --delete 100 --delete-batch 100").exits(0).json();
+    assert_eq!((&deleted["keys"], &deleted["requests"]["ok"]), (&json!(250), &json!(3)));
+    assert!(keys(store, "a&b/").is_empty());
 
     let parts = run(
         store,
@@ -211,4 +221,126 @@ fn an_interrupted_or_killed_run_leaves_nothing_that_cannot_be_removed() {
             "killed: {killed}"
         );
     }
+}
+
+/// What curl is answered, as a second independent client.
+pub fn curl(store: &Store, target: &str, flags: &str) -> String {
+    let [(_, id), (_, secret)] = KEYS;
+    let line = format!(
+        "-q -sS --fail-with-body --noproxy * --aws-sigv4 aws:amz:us-east-1:s3 -u {id}:{secret} \
+         -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' {flags} {}/{target}",
+        store.endpoint
+    );
+    let mut curl = command("curl", &line);
+    if let Some(certificate) = store.certificate() {
+        curl.arg("--cacert").arg(certificate);
+    }
+    Ran::of(&mut curl).exits(0).stdout
+}
+
+fn set_versioning(store: &Store, status: &str) {
+    store.s5cmd(&["bucket-version", "--set", status, "s3://data"]).unwrap();
+}
+
+/// How many versions and delete markers a bucket has, up to a thousand.
+fn versions(store: &Store, bucket: &str) -> usize {
+    curl(store, &format!("{bucket}?versions="), "").matches("<VersionId>").count()
+}
+
+#[test]
+#[ignore = "needs minio, s5cmd and curl"]
+fn no_version_of_ours_is_left_and_every_other_is() {
+    let store = Store::minio(&[]);
+    set_versioning(&store, "Enabled");
+    put(&store, "s3://data/named", b"older");
+    let list = store.site.write("keys", "s3://data/named\ns3://data/new\n");
+    let in_parts = "--size 6M --multipart-threshold 5M";
+    for (line, objects) in [
+        ("s3://data/a --put 100 -n 20 --size 1k".into(), Some(20)),
+        ("s3://data/a --put 60 --delete 30 -n 100 --size 1k".into(), None),
+        ("s3://data/a --put 50 --delete 50 --delete-batch 5 -n 100 --size 1k".into(), None),
+        (format!("--urls {list} --put 100 -n 6 -c 1 --size 1k"), Some(2)),
+        (format!("--urls {list} --put 100 -n 2 {in_parts}"), Some(2)),
+    ] {
+        let report = run(&store, &format!("{line} --cleanup")).exits(0).json();
+        assert!(objects.is_none_or(|count| report["counters"]["cleaned_up"] == count), "{line}");
+        assert_eq!(versions(&store, "data"), 1, "{line}");
+    }
+    assert_eq!(store.s5cmd(&["cat", "s3://data/named"]).unwrap(), b"older");
+
+    for status in ["Enabled", "Suspended"] {
+        set_versioning(&store, status);
+        let mixed =
+            run(&store, "s3://data/b --put 60 --delete 30 -n 100 --size 1k").exits(0).json();
+        let prefix = mixed["plan"]["workload"]["written_to"].as_str().unwrap();
+        Ran::of(&mut signed(&store, &format!("cleanup {prefix}")))
+            .exits(0)
+            .prints("delete markers");
+        assert_eq!(versions(&store, "data"), 1, "{status}");
+    }
+}
+
+#[test]
+#[ignore = "needs minio, s5cmd and curl"]
+fn a_bucket_with_object_lock_takes_checksums_and_keeps_what_is_locked() {
+    let store = Store::minio(&[]);
+    curl(&store, "locked", "-X PUT -H 'x-amz-bucket-object-lock-enabled: true'");
+    let rule = "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule>\
+        <DefaultRetention><Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule></ObjectLockConfiguration>";
+    curl(
+        &store,
+        "locked?object-lock=",
+        &format!("-X PUT -H Content-Type:application/xml -d '{rule}'"),
+    );
+    for kind in ["md5", "crc32c", "sha256"] {
+        for size in ["1k", "6M --multipart-threshold 5M --part-size 5M"] {
+            let line = format!("s3://locked --put 100 -n 1 --checksum {kind} --size {size}");
+            assert_eq!(run(&store, &line).exits(0).json()["error_examples"], json!({}), "{line}");
+        }
+    }
+    let report = run(&store, "s3://locked --put 100 -n 5 --size 1k --checksum md5 --cleanup");
+    let report = report.exits(1).prints("5 objects or versions").prints("WORM").json();
+    assert_eq!(report["counters"]["cleaned_up"], 0);
+    assert_eq!(versions(&store, "locked"), 11);
+}
+
+#[test]
+#[ignore = "needs minio, s5cmd, curl and openssl"]
+fn a_versioned_bucket_over_tls_is_filled_read_and_cleaned_on_64_threads() {
+    let store = Store::minio_with_tls();
+    set_versioning(&store, "Enabled");
+    let trust = format!("--ca-cert {}", store.certificate().unwrap().display());
+    let load = |flags: &str| {
+        let line = format!("s3://data/set --threads 64 -c 64 {trust} {flags}");
+        let report = run(&store, &line).exits(0).json();
+        assert_eq!(report["errors"], json!({}));
+        assert_eq!([&report["bytes"]["failed"], &report["bytes"]["unfinished"]], [0, 0]);
+        report
+    };
+    // More than one page of versions.
+    let filled = load("--put 100 -n 1100 --size 1..20k");
+    let listing =
+        String::from_utf8(store.s5cmd(&["--json", "ls", "s3://data/*"]).unwrap()).unwrap();
+    let size = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["size"].as_u64();
+    let bytes: u64 = listing.lines().map(|line| size(line).unwrap()).sum();
+    assert_eq!(listing.lines().count(), 1100);
+    assert_eq!(filled["requests"]["ok"], 1100);
+    assert_eq!(filled["bytes"]["ok"], bytes);
+
+    let read = load("--verify --epochs 2 --order shuffle");
+    assert_eq!(read["statuses"], json!({"200": 2200}));
+    assert_eq!(read["bytes"]["ok"], 2 * bytes);
+
+    let mixed = load("--put 50 --delete 20 -n 300 --size 1k --verify --cleanup");
+    let done = |operation: &str| number(&mixed["operations"][operation]["requests"]["ok"]);
+    assert_eq!(done("put") + done("delete") + done("get"), 300.0);
+    assert_eq!(number(&mixed["counters"]["cleaned_up"]), done("put") - done("delete"));
+    assert_eq!(number(&mixed["counters"]["cleaned_up_versions"]), 2.0 * done("delete"));
+    assert_eq!(keys(&store, "").len(), 1100);
+
+    let prefix = filled["plan"]["workload"]["written_to"].as_str().unwrap();
+    Ran::of(&mut signed(&store, &format!("cleanup {prefix} {trust}")))
+        .exits(0)
+        .prints("1100 objects deleted, 0 uploads aborted; 0 objects left");
+    assert_eq!(versions(&store, "data"), 0);
 }

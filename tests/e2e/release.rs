@@ -1,8 +1,7 @@
-//! What a release promises: its saved files open, and its README works.
+//! What a release promises: its saved files open, and its README works. `tests/released` checks
+//! that saved reports keep every field.
 
 use std::{fs, os::unix::fs::PermissionsExt};
-
-use serde_json::Value;
 
 use crate::support::*;
 
@@ -10,37 +9,6 @@ use crate::support::*;
 pub const SAVED_REPORTS: [&str; 2] =
     [include_str!("../saved/0.1.0/fleet.json"), include_str!("../saved/0.1.0/sweep.json")];
 const SAVED_OWNERS: &str = include_str!("../saved/0.1.0/owners.txt");
-
-/// Fields may be added. Findings are drawn anew, and their words may change.
-fn assert_kept(saved: &Value, opened: &Value, path: &str) {
-    match saved {
-        Value::Object(fields) => {
-            for (name, value) in fields.iter().filter(|(name, _)| *name != "findings") {
-                assert_kept(value, &opened[name], &format!("{path}.{name}"));
-            }
-        }
-        Value::Array(items) => {
-            assert_eq!(items.len(), rows(opened).len(), "{path}");
-            items
-                .iter()
-                .zip(rows(opened))
-                .for_each(|(saved, opened)| assert_kept(saved, opened, path));
-        }
-        Value::Number(figure) if figure.is_f64() && number(saved) != 0.0 => {
-            assert_near(opened, number(saved), 1e-12)
-        }
-        _ => assert_eq!(saved, opened, "{path}"),
-    }
-}
-
-#[test]
-fn saved_reports_open_whole() {
-    let site = Site::new();
-    for saved in SAVED_REPORTS {
-        let opened = report(&format!("report {}", site.write("saved.json", saved)));
-        assert_kept(&serde_json::from_str(saved).unwrap(), &opened, "");
-    }
-}
 
 #[test]
 fn a_saved_owner_map_opens_whole() {
@@ -77,12 +45,14 @@ fn the_commands_of_the_readme_run() {
     for line in commands {
         let line = line.replace("29998", &sim.addresses()[0].port().to_string());
         let line = line.replace("worker-1", "127.0.0.1").replace("30s", "1s");
+        // The suite takes minutes, and `real_qualify.rs` runs it.
+        let line = line.replace("--html qualify.html", "--dry-run");
         assert!(line.split("http://").skip(1).all(|rest| rest.starts_with(&worker)), "{line}");
         let ran =
             Ran::of(command("sh", "-c").arg(&line).env("PATH", &path).current_dir(site.path("")));
         assert_eq!(ran.code, Some(0), "{line}: {}", ran.stderr);
     }
-    assert!(fs::read_to_string(site.path("demo.html")).unwrap().contains("is slow"));
+    assert!(fs::read_to_string(site.path("demo.html")).unwrap().contains("<svg"));
 }
 
 #[test]
@@ -91,4 +61,21 @@ fn completions_and_manual_pages_hold_the_options() {
     objload("man").exits(0).prints(".TH objload 1").prints("sweep");
     objload("man sweep").exits(0).prints("\\-\\-over");
     objload("man nothing").exits(2).says("no such command");
+}
+
+#[test]
+fn saved_reports_get_their_facts() {
+    let [fleet, sweep] =
+        SAVED_REPORTS.map(|json| objload_core::Report::from_json(json.as_bytes()).unwrap());
+    assert_eq!(fleet.facts.settings.concurrency, 16);
+    assert_eq!(fleet.facts.settings.pace.unwrap().steps[0].rate, 60.0);
+    assert_eq!(fleet.facts.epochs, Some(20));
+    assert!(fleet.facts.uploads.is_empty());
+
+    assert_eq!(Vec::from_iter(&sweep.facts.uploads), ["put"]);
+    assert!(sweep.facts.written_to.as_ref().unwrap().starts_with("s3://data/objload-"));
+    let steps = sweep.sweep.as_ref().unwrap().steps.iter().map(|step| &step.report.facts);
+    let steps = steps.map(|facts| (facts.settings.concurrency, facts.cleaned_up));
+    assert_eq!(Vec::from_iter(steps), [(1, Some(19)), (4, Some(15))]);
+    assert!(objload_report::text(&sweep).contains("34 objects deleted, over all steps"));
 }

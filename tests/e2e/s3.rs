@@ -19,11 +19,13 @@ pub fn endpoint(sim: &Sim) -> String {
     format!("--endpoint http://{}", sim.addresses()[0])
 }
 
-/// A store that lists one key, and leaves all else to `handler`.
-fn store(handler: impl Handler) -> Script {
+/// A store that has the bucket and lists one key, and leaves all else to `handler`.
+pub fn store(handler: impl Handler) -> Script {
     Script::start(move |seen, peer| {
         if seen.target.contains("list-type") {
             peer.reply("200 OK", ONE_KEY)
+        } else if seen.method == "HEAD" && ["/data", "/"].contains(&seen.target.as_str()) {
+            peer.reply("200 OK", "")
         } else {
             handler(seen, peer)
         }
@@ -231,8 +233,10 @@ fn the_buckets_region_is_used_or_named() {
     );
     Ran::of(command(BINARY, &line).envs(KEYS)).exits(0);
     assert!(
-        server.seen().iter().all(|seen| seen.method == "GET"
-            && seen.header("host") == Some(&format!("data.s3.test:{port}")))
+        server
+            .seen()
+            .iter()
+            .all(|seen| seen.header("host") == Some(&format!("data.s3.test:{port}")))
     );
     Ran::of(command(BINARY, &line).envs(KEYS).env("AWS_REGION", "us-west-2"))
         .exits(1)

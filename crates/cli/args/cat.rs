@@ -1,8 +1,10 @@
+//! The flags of `objload cat`.
+
 use std::path::PathBuf;
 
 use clap::Parser;
 
-use super::{NetworkArgs, store::AccessArgs, values};
+use super::{network::NetworkArgs, store::AccessArgs, values};
 
 #[derive(Parser)]
 pub struct CatArgs {
@@ -17,7 +19,7 @@ pub struct CatArgs {
     /// The most to hold ahead of the reader
     #[arg(long, value_name = "SIZE", value_parser = values::size, default_value = "128MiB", conflicts_with = "output")]
     pub read_ahead: u64,
-    /// How often to try a part again that gets no further
+    /// How often to retry a part that makes no progress
     #[arg(long, value_name = "N", default_value_t = 5)]
     pub retries: u32,
     /// Fail unless the object has this hash

@@ -1,27 +1,17 @@
-use std::{
-    env,
-    time::{Duration, Instant, SystemTime},
-};
+//! The flags that spread a load over several hosts.
+
+use std::{env, time::SystemTime};
 
 use clap::Args;
-use objload_core::Share;
-use objload_patterns::Fleet;
+use objload::{Fleet, Load, Scenario, Scheduler, Share, rank_from_environment};
 
 use super::values;
 use crate::exit::Exit;
 
-/// The variables that hold the rank and the number of ranks, by scheduler. Kubernetes sets only
-/// the first; the Job must set the second.
-const SCHEDULERS: [(&str, &str, &str); 3] = [
-    ("mpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("slurm", "SLURM_PROCID", "SLURM_NTASKS"),
-    ("k8s", "JOB_COMPLETION_INDEX", "JOB_COMPLETIONS"),
-];
-
 #[derive(Args)]
 #[command(next_help_heading = "Fleet")]
 pub struct FleetArgs {
-    /// Run the load on these hosts, together
+    /// Run the load on these hosts, together; 'node-{01..16}' names sixteen
     #[arg(long, value_name = "HOST[,HOST]", value_delimiter = ',')]
     clients: Vec<String>,
     /// How to run a program on the host {} [default: ssh {}]
@@ -38,50 +28,65 @@ pub struct FleetArgs {
     start_at: Option<SystemTime>,
     /// Run part I (from 0) of N. slurm, mpi, k8s or auto take both from the scheduler's variables
     #[arg(long, value_name = "I/N", value_parser = rank, conflicts_with = "clients")]
-    pub rank: Option<Share>,
+    rank: Option<Share>,
 }
 
 impl FleetArgs {
-    pub fn fleet(&self) -> Result<Option<Fleet>, Exit> {
-        if self.clients.is_empty() {
-            return Ok(None);
+    /// Tells `load` where and when to run.
+    pub fn apply<S: Scenario>(&self, mut load: Load<S>) -> Result<Load<S>, Exit> {
+        if !self.clients.is_empty() {
+            load = load.fleet(self.fleet()?);
         }
-        let mut fleet = Fleet::new(self.clients.iter().map(|host| host.trim().into()).collect());
-        fleet.launcher = self.launcher.clone().unwrap_or(fleet.launcher);
-        fleet.remote_path = self.remote_path.clone();
-        fleet.deploy = self.deploy.then(env::current_exe).transpose().map_err(Exit::failure)?;
-        fleet.check()?;
-        Ok(Some(fleet))
+        if let Some(rank) = self.rank {
+            load = load.rank(rank);
+        }
+        if let Some(time) = self.start_at {
+            load = load.start_at(time);
+        }
+        Ok(load)
     }
 
-    pub fn start(&self) -> Result<Option<Instant>, Exit> {
-        let start = |time: SystemTime| match time.duration_since(SystemTime::now()) {
-            Ok(wait) if wait < Duration::from_secs(7 * 24 * 3600) => Ok(Instant::now() + wait),
-            Ok(_) => Err(Exit::usage(
-                "--start-at is more than a week away; it counts seconds, not milliseconds",
-            )),
-            Err(past) if past.duration() < Duration::from_secs(1) => Ok(Instant::now()),
-            Err(past) => Err(Exit::usage(format!(
-                "--start-at was {} s ago; leave more time to start",
-                past.duration().as_secs()
-            ))),
-        };
-        self.start_at.map(start).transpose()
+    /// This process's rank, which is 0 unless --rank is given.
+    pub fn rank_index(&self) -> u64 {
+        self.rank.map_or(0, Share::index)
+    }
+
+    /// How many hosts --clients names, or 1 for this one.
+    pub fn client_count(&self) -> u64 {
+        Fleet::new(&self.clients).clients.len().max(1) as u64
+    }
+
+    /// The hosts of --clients, for a command that runs many loads and so cannot be one rank.
+    pub fn whole_fleet(&self) -> Result<Option<Fleet>, Exit> {
+        if self.rank.is_some() || self.start_at.is_some() {
+            return Err(Exit::usage(
+                "separate ranks could not keep step through a suite, so it takes --clients, and \
+                 neither --rank nor --start-at",
+            ));
+        }
+        (!self.clients.is_empty()).then(|| self.fleet()).transpose()
+    }
+
+    fn fleet(&self) -> Result<Fleet, Exit> {
+        let mut fleet = Fleet::new(self.clients.iter().map(|host| host.trim()));
+        if let Some(launcher) = &self.launcher {
+            fleet.launcher = launcher.clone();
+        }
+        fleet.remote_path = self.remote_path.clone();
+        if self.deploy {
+            fleet.deploy = Some(env::current_exe().map_err(Exit::failure)?);
+        }
+        Ok(fleet)
     }
 }
 
 fn rank(text: &str) -> Result<Share, String> {
-    let asked: Vec<_> =
-        SCHEDULERS.iter().filter(|(name, ..)| text == "auto" || text == *name).collect();
-    if asked.is_empty() {
-        return text.parse().map_err(|error| format!("{error}; or slurm, mpi, k8s or auto"));
-    }
-    let set = asked.iter().find_map(|(_, index, count)| {
-        Some(format!("{}/{}", env::var(index).ok()?, env::var(count).ok()?))
-    });
-    let pairs: Vec<_> =
-        asked.iter().map(|(_, index, count)| format!("{index} and {count}")).collect();
-    set.ok_or_else(|| format!("it needs the variables {}", pairs.join(", or ")))?
-        .parse()
-        .map_err(|error| format!("{error}"))
+    let scheduler = match text {
+        "mpi" => Some(Scheduler::Mpi),
+        "slurm" => Some(Scheduler::Slurm),
+        "k8s" => Some(Scheduler::Kubernetes),
+        "auto" => None,
+        _ => return text.parse().map_err(|error| format!("{error}; or slurm, mpi, k8s or auto")),
+    };
+    rank_from_environment(scheduler).map_err(|error| error.to_string())
 }

@@ -1,10 +1,12 @@
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+//! The flags that say how servers are reached.
+
+use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
-use objload_core::{Header, Network, Pin, Trust, read_list};
+use objload_core::{Header, Network, ResolveOverride, Source, Trust};
 
 use super::values;
-use crate::{exit::Exit, targets::read_file};
+use crate::{exit::Exit, targets::read_header_lines};
 
 #[derive(Args)]
 #[command(next_help_heading = "Network")]
@@ -27,12 +29,12 @@ pub struct NetworkArgs {
     /// Accept any server certificate
     #[arg(long)]
     insecure: bool,
-    /// Connect from these addresses, in turn
-    #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',')]
-    bind: Vec<IpAddr>,
+    /// Connect from these interfaces or addresses, sharing the load by link speed
+    #[arg(long, value_name = "NIC|ADDR[,...]", value_delimiter = ',')]
+    bind: Vec<Source>,
     /// Use these addresses for a name, evenly
     #[arg(long, value_name = "HOST:PORT:ADDR[,ADDR]")]
-    resolve: Vec<Pin>,
+    resolve: Vec<ResolveOverride>,
     /// The longest chain of redirects to follow
     #[arg(long, value_name = "N", default_value_t = 10)]
     max_redirects: u32,
@@ -41,22 +43,22 @@ pub struct NetworkArgs {
     trust_redirects: Trust,
 }
 
-fn header_file(path: &str) -> Result<Vec<Header>, Exit> {
-    let mut room = 0..256;
-    let header = |line: &str| match room.next() {
-        Some(_) => line.parse::<Header>().map_err(|error| error.to_string()),
-        None => Err("a file may have 256 headers at most".into()),
-    };
-    read_file(path.as_ref(), |input| read_list(input, header))
-}
-
 impl NetworkArgs {
+    /// The files that these options name to be read.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let header_files = self.headers.iter().filter_map(|header| header.strip_prefix('@'));
+        let certificates = self.ca_cert.iter().chain(&self.cert).chain(&self.key);
+        header_files.map(PathBuf::from).chain(certificates.cloned()).collect()
+    }
+
     pub fn network(&self) -> Result<Network, Exit> {
         let mut network = Network::default();
         // Parsed here, since clap would print a bad header with its value.
         for header in &self.headers {
             match header.strip_prefix('@') {
-                Some(path) => network.headers.extend(header_file(path)?),
+                Some(path) => {
+                    network.headers.extend(read_header_lines(path.as_ref(), str::parse::<Header>)?)
+                }
                 None => network
                     .headers
                     .push(header.parse().map_err(|error| Exit::usage(error).about("-H"))?),
@@ -69,10 +71,15 @@ impl NetworkArgs {
         }
         network.timeout = Some(self.timeout).filter(|timeout| !timeout.is_zero());
         network.ca_certs = self.ca_cert.clone();
-        (network.cert, network.key, network.insecure) =
-            (self.cert.clone(), self.key.clone(), self.insecure);
-        (network.bind, network.resolve) = (self.bind.clone(), self.resolve.clone());
-        (network.max_redirects, network.trust) = (self.max_redirects, self.trust_redirects.clone());
+        network.cert = self.cert.clone();
+        network.key = self.key.clone();
+        network.insecure = self.insecure;
+        for source in &self.bind {
+            network.add_source(source.clone());
+        }
+        network.resolve = self.resolve.clone();
+        network.max_redirects = self.max_redirects;
+        network.trust = self.trust_redirects.clone();
         Ok(network)
     }
 }

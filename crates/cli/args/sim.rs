@@ -1,13 +1,18 @@
+//! The flags of `objload sim` and `objload demo`.
+
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use objload_sim::{Config, Fault};
 
-use super::{MetricsArgs, OutputArgs, values};
+use super::{
+    output::{MetricsArgs, OutputArgs},
+    values,
+};
 
 const FAULTS: &str = "truncate=N, not-found=N, slow-down=N, stall=N, corrupt=N (each every Nth request); \
     ignore-range, no-keepalive, redirect-loop, proxy, skew; large-objects=WORKER, slow-worker=WORKER:SPEED, \
-    connection-cap=SPEED, cold=TIME, slow-redirect=TIME, pause=AT:FOR";
+    connection-cap=SPEED, cold=TIME, slow-redirect=TIME, pause=AT:FOR, down=WORKER:AT:FOR, failover=TIME";
 
 #[derive(Args)]
 pub struct SimArgs {
@@ -26,6 +31,9 @@ pub struct SimArgs {
     /// What each worker can send a second, such as 100MB [default: no limit]
     #[arg(long, value_parser = values::speed)]
     speed: Option<f64>,
+    /// What each worker can take in a second [default: no limit]
+    #[arg(long, value_name = "SPEED", value_parser = values::speed)]
+    write_speed: Option<f64>,
     /// The wait before each reply
     #[arg(long, value_name = "TIME", value_parser = values::duration, default_value = "0")]
     latency: Duration,
@@ -39,9 +47,14 @@ pub struct SimArgs {
 impl SimArgs {
     pub fn config(&self) -> Config {
         let mut config = Config::default();
-        (config.workers, config.port) = (self.workers, Some(self.port).filter(|&port| port != 0));
-        (config.keys, config.size, config.bytes_per_s) = (self.keys, self.size, self.speed);
-        (config.latency, config.faults) = (self.latency, self.fault.clone());
+        config.workers = self.workers;
+        config.port = Some(self.port).filter(|&port| port != 0);
+        config.keys = self.keys;
+        config.size = self.size;
+        config.bytes_per_s = self.speed;
+        config.write_bytes_per_s = self.write_speed;
+        config.latency = self.latency;
+        config.faults = self.fault.clone();
         config
     }
 }
@@ -69,15 +82,29 @@ fn fault(text: &str) -> Result<Fault, String> {
         "cold" => Fault::Cold(values::duration(value)?),
         "slow-redirect" => Fault::SlowRedirect(values::duration(value)?),
         "pause" => Fault::Pause(values::duration(first)?, values::duration(second)?),
+        "down" => {
+            let (at, length) = second.split_once(':').ok_or("expected down=WORKER:AT:FOR")?;
+            Fault::Down(worker()?, values::duration(at)?, values::duration(length)?)
+        }
+        "failover" => Fault::Failover(values::duration(value)?),
         _ => return Err(format!("expected one of {FAULTS}")),
     })
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DemoJob {
+    Model,
+    Train,
+    Checkpoint,
+}
+
 #[derive(Args)]
 pub struct DemoArgs {
-    /// The length of the window
-    #[arg(short, long, value_name = "TIME", value_parser = values::duration, default_value = "5s")]
-    pub duration: Duration,
+    /// Run this job in place of a plain load
+    pub job: Option<DemoJob>,
+    /// The length of the window, for a plain load or train [default: 5s]
+    #[arg(short, long, value_name = "TIME", value_parser = values::duration)]
+    pub duration: Option<Duration>,
     #[command(flatten)]
     pub output: OutputArgs,
     #[command(flatten)]

@@ -1,11 +1,15 @@
-use clap::Args;
-use objload_core::{Step, report::SweepBy};
-use objload_patterns::Sweep;
+//! The flags of `objload sweep`.
 
-use super::LoadArgs;
+use clap::Args;
+use objload::{
+    Sweep,
+    engine::{Step, report::SweepBy},
+};
+
+use super::objects::ObjectArgs;
 use crate::exit::Exit;
 
-/// The usual concurrency would be the limit that a sweep of rates finds.
+/// The default concurrency of a sweep of rates. The usual 16 would itself be the limit it finds.
 const CONCURRENCY_FOR_RATES: usize = 256;
 
 #[derive(Args)]
@@ -23,31 +27,34 @@ pub struct SweepArgs {
     #[arg(long, value_name = "WHAT", default_value = "concurrency", value_parser = by)]
     by: SweepBy,
     #[command(flatten)]
-    load: LoadArgs,
+    load: ObjectArgs,
 }
 
 impl SweepArgs {
-    pub fn split(self) -> Result<(Sweep, LoadArgs), Exit> {
+    /// The levels, and the flags of the load that is run at each.
+    pub fn split(self) -> Result<(Sweep, ObjectArgs), Exit> {
         let Self { over, by, mut load } = self;
-        match by {
-            SweepBy::Rate if load.rate.is_empty() => {
-                load.rate.extend(over.first().map(|&rate| Step { rate, for_s: None }));
-                load.concurrency.get_or_insert(CONCURRENCY_FOR_RATES);
-            }
-            SweepBy::Rate => {
+        let shared = &mut load.shared;
+        if by == SweepBy::Rate {
+            if !shared.rate.is_empty() {
                 return Err(Exit::usage("--over gives the rates, so leave out --rate"));
             }
-            _ if load.concurrency.is_some() => {
-                return Err(Exit::usage(
-                    "--over gives the concurrency, so leave out -c, or add --by rate",
-                ));
-            }
-            _ => {}
+            // The sweep replaces this rate at each level, and keeps its --gaps.
+            shared.rate.extend(over.first().map(|&rate| Step { rate, for_s: None }));
+            shared.concurrency.get_or_insert(CONCURRENCY_FOR_RATES);
+        } else if shared.concurrency.is_some() {
+            return Err(Exit::usage(
+                "--over gives the concurrency, so leave out -c, or add --by rate",
+            ));
         }
         Ok((Sweep::new(by, over)?, load))
     }
 }
 
 fn by(text: &str) -> Result<SweepBy, &'static str> {
-    serde_json::from_value(text.into()).map_err(|_| "expected concurrency or rate")
+    match text {
+        "concurrency" => Ok(SweepBy::Concurrency),
+        "rate" => Ok(SweepBy::Rate),
+        _ => Err("expected concurrency or rate"),
+    }
 }

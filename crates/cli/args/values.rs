@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsStr,
+    fmt::Display,
     time::{Duration, SystemTime},
 };
 
@@ -10,22 +11,26 @@ use clap::{
     builder::{StringValueParser, TypedValueParser},
     error::ErrorKind,
 };
-use objload_core::{ByteRange, Gaps, Step, Url};
+use objload_core::{ByteRange, GapDistribution, Step};
 
 /// A duration as Go writes it.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    // humantime also knows months and years, and would read 1M as a month.
-    let parsed = humantime::parse_duration(text).ok().filter(|_| !text.contains(['M', 'y', 'w']));
-    parsed.ok_or_else(|| {
+    objload_report::units::parse_duration(text).ok_or_else(|| {
         "expected a duration with its unit, such as 30s, 1.5s, 500ms or 1m30s".into()
     })
 }
 
+/// `TIME:COMMAND`.
+pub fn timed_command(text: &str) -> Result<(Duration, String), String> {
+    let expected = "expected TIME:COMMAND, such as 30s:'ssh worker-2 systemctl stop minio'";
+    let (time, command) = text.split_once(':').ok_or(expected)?;
+    Ok((duration(time)?, command.into()))
+}
+
 /// `64k`, `8M` and `8MiB` are binary, and `8MB` is decimal.
 pub fn size(text: &str) -> Result<u64, String> {
-    let config = parse_size::Config::new();
-    let config = if text.ends_with(['b', 'B']) { config } else { config.with_binary() };
-    config.parse_size(text).map_err(|_| "expected a size such as 4096, 64k, 8MiB or 8MB".into())
+    objload_report::units::parse_size(text)
+        .map_err(|_| "expected a size such as 4096, 64k, 8MiB or 8MB".into())
 }
 
 /// Bytes a second, with or without `/s`.
@@ -33,27 +38,34 @@ pub fn speed(text: &str) -> Result<f64, String> {
     size(text.trim_end_matches("/s")).map(|size| size as f64)
 }
 
-/// A range, and whether its offset is random.
-pub fn range(text: &str) -> Result<(ByteRange, bool), String> {
-    let (offset, length) = text.split_once(':').ok_or("expected OFFSET:LENGTH, such as 0:1M")?;
-    let random = offset == "random";
-    Ok((
-        ByteRange { offset: if random { 0 } else { size(offset)? }, length: size(length)? },
-        random,
-    ))
+/// A margin in percent, with or without its sign.
+pub fn margin(text: &str) -> Result<f64, &'static str> {
+    text.strip_suffix('%').unwrap_or(text).parse().map_err(|_| "expected a percentage, such as 2%")
 }
 
-/// `MIN[..MAX]`.
-pub fn sizes(text: &str) -> Result<(u64, u64), String> {
-    let (min, max) = text.split_once("..").unwrap_or((text, text));
-    Ok((size(min)?, size(max)?))
+/// The value of --range.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub bytes: ByteRange,
+    pub random_offset: bool,
+}
+
+/// `OFFSET:LENGTH`, where the offset may be `random`.
+pub fn range(text: &str) -> Result<Range, String> {
+    let (offset, length) = text.split_once(':').ok_or("expected OFFSET:LENGTH, such as 0:1M")?;
+    let random_offset = offset == "random";
+    let offset = if random_offset { 0 } else { size(offset)? };
+    Ok(Range { bytes: ByteRange { offset, length: size(length)? }, random_offset })
 }
 
 /// `RATE[:TIME]`.
 pub fn step(text: &str) -> Result<Step, String> {
-    let (rate, time) = text.split_once(':').map_or((text, None), |(rate, time)| (rate, Some(time)));
+    let (rate, length) = match text.split_once(':') {
+        Some((rate, length)) => (rate, Some(duration(length)?)),
+        None => (text, None),
+    };
     let rate = rate.parse().map_err(|_| "expected requests a second, such as 500 or 500:30s")?;
-    Ok(Step { rate, for_s: time.map(duration).transpose()?.map(|time| time.as_secs_f64()) })
+    Ok(Step { rate, for_s: length.map(|length| length.as_secs_f64()) })
 }
 
 /// A JSON object. As in aisloader, its outer braces may be left out.
@@ -63,11 +75,11 @@ pub fn object(text: &str) -> Result<serde_json::Value, String> {
     serde_json::from_str(&braced).map_err(|error| format!("expected a JSON object: {error}"))
 }
 
-pub fn gaps(text: &str) -> Result<Gaps, &'static str> {
+pub fn gaps(text: &str) -> Result<GapDistribution, &'static str> {
     match text {
-        "fixed" => Ok(Gaps::Fixed),
-        "poisson" => Ok(Gaps::Poisson),
-        "uniform" => Ok(Gaps::Uniform(1.0)),
+        "fixed" => Ok(GapDistribution::Fixed),
+        "poisson" => Ok(GapDistribution::Poisson),
+        "uniform" => Ok(GapDistribution::Uniform(1.0)),
         _ => Err("expected fixed, poisson or uniform"),
     }
 }
@@ -83,20 +95,25 @@ pub fn time(text: &str) -> Result<SystemTime, String> {
     })
 }
 
-/// Reads a URL. clap's own error would quote it, password and all.
-#[derive(Clone)]
-pub struct UnquotedUrl;
+/// Reads a value that may hold a secret, such as a URL. clap's own error would quote it.
+pub struct Unquoted<T, E>(pub fn(&str) -> Result<T, E>);
 
-impl TypedValueParser for UnquotedUrl {
-    type Value = Url;
+impl<T, E> Clone for Unquoted<T, E> {
+    fn clone(&self) -> Self {
+        Self(self.0)
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static, E: Display + 'static> TypedValueParser for Unquoted<T, E> {
+    type Value = T;
 
     fn parse_ref(
         &self,
         command: &Command,
         flag: Option<&Arg>,
         text: &OsStr,
-    ) -> Result<Url, clap::Error> {
-        StringValueParser::new().parse_ref(command, flag, text)?.parse().map_err(|error| {
+    ) -> Result<T, clap::Error> {
+        self.0(&StringValueParser::new().parse_ref(command, flag, text)?).map_err(|error| {
             let flag = flag.and_then(Arg::get_long).unwrap_or_default();
             clap::Error::raw(ErrorKind::ValueValidation, format!("--{flag}: {error}\n"))
         })
@@ -117,11 +134,14 @@ mod tests {
     }
 
     #[test]
-    fn durations_are_gos() {
+    fn durations_are_written_as_in_go() {
         assert_eq!(
-            ["1m30s", "1.5s", "0"].map(|text| duration(text).unwrap().as_millis()),
-            [90_000, 1500, 0]
+            ["1m30s", "1.5s", "0", ".3s", "1m.5s", "2.s"]
+                .map(|text| duration(text).unwrap().as_millis()),
+            [90_000, 1500, 0, 300, 60_500, 2000]
         );
-        assert!(duration("30").is_err() && duration("1M").is_err());
+        for text in ["30", "1M", ".s", "1..5s", "-1s"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Go's flag syntax, said again in clap's.
+//! Translates Go's flag syntax to clap's.
 
 use clap::{Arg, ArgAction, Parser, builder::BoolishValueParser};
 
@@ -28,8 +28,8 @@ pub fn parse<T: Parser>(words: &[String]) -> T {
         let flag = command.get_arguments().find(|flag| flag.get_long() == Some(name));
         flag.is_some_and(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set())
     };
-    let (mut words, mut translated) =
-        (words.iter().peekable(), vec![command.get_name().to_owned()]);
+    let mut words = words.iter().peekable();
+    let mut translated = vec![command.get_name().to_owned()];
     while let Some(word) = words.next_if(|word| word.starts_with('-') && word.len() > 1) {
         translated.push(match word.trim_start_matches('-') {
             "" => break,

@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use clap::Parser;
-use objload_core::{Plan, Url};
-use objload_patterns::{Job, Source};
+use objload::{Load, Target, TargetError, Url};
 
 use super::go_flags;
 use crate::{
     args::values,
-    exit::{Exit, Status, tell_failures, verdict},
+    exit::{Exit, Status, tell_failures, verdict, warn},
     output::print,
     session::Session,
     targets::parse_each,
 };
 
+const TIMEOUT: Duration = Duration::from_secs(300);
 const USAGE: &str = "httpbench -c CONC -d DUR URL1 URL2 ...";
 
 #[derive(Parser)]
@@ -34,16 +34,23 @@ pub async fn run(words: &[String]) -> Result<Status, Exit> {
     if flags.urls.is_empty() {
         return print(&format!("usage: {USAGE}\n")).map(|()| Status::Ran);
     }
-    let mut plan = Plan::default();
-    (plan.concurrency, plan.duration) = (flags.c, Some(flags.d));
-    plan.network.timeout = Some(Duration::from_secs(300));
-    let job = Job::new(plan, Source::Urls(parse_each(&flags.urls, str::parse::<Url>)?.into()));
-    let session = Session::begin(true)?;
-    let report = job.run(&session.control).await;
+    // httpbench drops a fragment too, so this is no error.
+    if flags.urls.iter().any(|url| url.contains('#')) {
+        warn(&TargetError::Fragment.to_string());
+    }
+    let urls = parse_each(&flags.urls, str::parse::<Url>)?;
+    let load = Load::targets(urls.into_iter().map(Target::Url), [])
+        .concurrency(flags.c)
+        .duration(flags.d)
+        .network(|network| network.timeout = Some(TIMEOUT));
+
+    let session = Session::with_notices_only()?;
+    let report = load.control(session.control.clone()).run().await;
     let interrupted = session.end().await;
     let report = report?;
 
-    let (total, rate) = (&report.total, report.total.bytes_per_s / 1e9);
+    let total = &report.total;
+    let rate = total.bytes_per_s / 1e9;
     let gigabytes = total.bytes.delivered() as f64 / 1e9;
     print(&format!(
         "Reqs: {}  Bytes: {gigabytes:.2} GB  Time: {:.2}s\n→ {rate:.2} GB/s  ({:.1} Gbps)\n",

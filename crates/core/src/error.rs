@@ -2,6 +2,8 @@ use std::{io, path::PathBuf};
 
 /// Why a run could not start, or a report could not be used. A request that fails is a
 /// [`Failure`](crate::Failure), and is counted instead.
+///
+/// A message names a setting by its place in the libraries, such as `Network::timeout`.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -36,6 +38,14 @@ pub enum Error {
     /// The system refused a thread or a runtime.
     #[error("cannot start a load thread: {0}")]
     Thread(io::Error),
+    /// A member of a fleet could not be started, or every member was lost.
+    #[error("client {name}: {cause}")]
+    Client {
+        /// The member.
+        name: String,
+        /// What went wrong.
+        cause: String,
+    },
 }
 
 impl Error {

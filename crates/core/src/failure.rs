@@ -1,6 +1,10 @@
+//! Why a request failed.
+
 use std::{borrow::Cow, fmt, io};
 
 use rustix::io::Errno;
+
+use crate::net::tls::Refusal;
 
 /// Why a request failed, in terms that a person can act on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,9 +24,9 @@ pub enum FailureKind {
     ConnectionReset,
     /// The server closed the connection without a whole reply head.
     ConnectionClosed,
-    /// Nothing moved for the length of the timeout.
+    /// No byte was sent or received for the length of the timeout.
     Timeout,
-    /// The kernel gave the connection up.
+    /// The kernel closed the connection because the peer stopped acknowledging.
     SocketTimeout,
     /// The body ended before its stated length.
     TruncatedBody,
@@ -38,9 +42,9 @@ pub enum FailureKind {
     BadRedirect,
     /// A range was asked for and the whole object came.
     RangeIgnored,
-    /// Another range came than the one asked for.
+    /// The reply holds a different range from the one that was asked for.
     WrongRange,
-    /// The content is not what it must be.
+    /// The content failed verification.
     WrongData,
     /// The final status was not 2xx.
     Status(u16),
@@ -85,6 +89,53 @@ impl FailureKind {
             Self::ClientLimit => "client_limit",
             Self::Io => "io",
         })
+    }
+
+    /// The kind whose [`name`](Self::name) is `name`. A store's own error code has none.
+    ///
+    /// ```
+    /// use objload_core::FailureKind;
+    ///
+    /// assert_eq!(FailureKind::from_name("status_503"), Some(FailureKind::Status(503)));
+    /// assert_eq!(FailureKind::from_name("SlowDown"), None);
+    /// ```
+    pub fn from_name(name: &str) -> Option<Self> {
+        use FailureKind::*;
+        if let Some(status) = name.strip_prefix("status_") {
+            return status.parse().ok().map(Status);
+        }
+        let kinds = [
+            Dns,
+            ConnectRefused,
+            ConnectTimeout,
+            Unreachable,
+            Tls,
+            ConnectionReset,
+            ConnectionClosed,
+            Timeout,
+            SocketTimeout,
+            TruncatedBody,
+            MalformedReply,
+            HeadTooLarge,
+            RedirectBodyTooLarge,
+            TooManyRedirects,
+            BadRedirect,
+            RangeIgnored,
+            WrongRange,
+            WrongData,
+            ClientDescriptors,
+            ClientFileTable,
+            ClientPorts,
+            ClientLimit,
+            Io,
+        ];
+        kinds.into_iter().find(|kind| kind.name() == name)
+    }
+
+    /// Whether the client ran into a limit of its own, for which no server is to blame.
+    pub fn is_client_limit(self) -> bool {
+        use FailureKind::*;
+        matches!(self, ClientDescriptors | ClientFileTable | ClientPorts | ClientLimit)
     }
 }
 
@@ -133,11 +184,33 @@ impl From<io::Error> for Failure {
 
 impl From<rustls::Error> for Failure {
     fn from(error: rustls::Error) -> Self {
+        use rustls::{
+            AlertDescription as Alert,
+            Error::{AlertReceived, InvalidCertificate, InvalidMessage, PeerIncompatible},
+        };
+
+        if let InvalidCertificate(rustls::CertificateError::Other(other)) = &error
+            && let Some(refusal) = other.0.downcast_ref::<Refusal>()
+        {
+            return Self::new(FailureKind::Tls, refusal);
+        }
         let fix = match error {
-            rustls::Error::InvalidCertificate(_) => {
-                "; name its CA with --ca-cert, or use --insecure"
+            InvalidCertificate(_) => {
+                "; name its CA with `Network::ca_certs`, or use `Network::insecure`"
             }
-            rustls::Error::InvalidMessage(_) => "; does this port speak plain http?",
+            InvalidMessage(_) => "; does this port speak plain http?",
+            PeerIncompatible(_)
+            | AlertReceived(Alert::ProtocolVersion | Alert::InsufficientSecurity) => {
+                "; the server must offer TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20"
+            }
+            AlertReceived(Alert::HandshakeFailure) => {
+                "; the server must offer TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20; \
+                 if it does, it may want a client certificate (`Network::cert`), or have a P-521 key, \
+                 which needs TLS 1.3"
+            }
+            AlertReceived(Alert::CertificateRequired) => {
+                "; give a client certificate with `Network::cert`"
+            }
             _ => "",
         };
         Self::new(FailureKind::Tls, format_args!("{error}{fix}"))

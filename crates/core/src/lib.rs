@@ -9,50 +9,72 @@
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let cluster = objload_sim::Cluster::start(Default::default()).await?;
-//! let mut plan = Plan::default();
-//! plan.requests = Some(100);
+//! let plan = Plan::counted(100);
 //! let urls = vec![cluster.urls()[0].parse()?];
-//! let reads = UrlReads::new(urls, &Selection::default(), plan.seed, plan.share)?;
+//! let reads = UrlReads::for_plan(urls, &Selection::default(), &plan)?;
 //! let report = run(&plan, reads.into(), &Control::default()).await?;
 //! assert_eq!(report.total.bytes.ok, 100 << 20);
 //! # Ok(()) }
 //! ```
 
+mod cpus;
 mod engine;
 mod error;
+mod error_limit;
 mod failure;
 mod http;
 mod net;
+mod network;
 mod pace;
 mod plan;
+mod renamed;
 pub mod report;
+mod scenario;
+mod schedule;
+mod share;
+mod template;
 mod url;
 mod workload;
 
-pub use engine::{Client, Control, Link, Live, Outcome, Phases, Progress, run};
+pub use cpus::CpuList;
+pub use engine::{
+    Client, Control, DedicatedConnection, EarlyStop, LaneState, LiveCounts, Outcome, Phases,
+    Progress, Rendezvous, ShardInfo, Span, TickCounts, run, with_client,
+};
 pub use error::Error;
+pub use error_limit::ErrorLimit;
 pub use failure::{Failure, FailureKind};
 pub use http::{
-    ByteRange, ContentRange, Dialect, Head, Header, Hop, Piece, Request, Trust, Upload,
+    ByteRange, ContentRange, Head, Header, Hop, Request, StoreProtocol, Trust, Upload, UploadSlice,
 };
-pub use pace::{Gaps, Pace, Step};
-pub use plan::{Drain, Network, Pin, Plan, Share, Tuning};
+pub use net::alarm::Alarm;
+// For the other objload crates. Not a stable interface.
+#[doc(hidden)]
+pub use net::endpoints::scatter;
+pub use network::{Network, ResolveOverride, Source, Tuning};
+pub use pace::{GapDistribution, Pace, Step};
+pub use plan::{Drain, Plan};
+#[allow(deprecated)]
+pub use renamed::{Dialect, Gaps, Link, Live, Piece, Pin, Take};
 pub use report::Report;
+pub use scenario::{Scenario, describe_scenario, run_scenario};
+pub use share::Share;
+pub use template::{Sequence, Template};
+pub use tokio_util::sync::CancellationToken;
 pub use url::Url;
 pub use workload::{
-    Collect, Discard, ListError, Order, Placement, Selection, Sink, Take, Turn, UrlReads, Workload,
-    read_list,
-};
-
-// For the other objload crates, which ask for this exact version. Not a stable interface.
-#[doc(hidden)]
-pub use {
-    engine::with_client,
-    workload::{Pick, Picker, read_bounded, seeded},
+    BodyHandling, Collect, Discard, ListError, Order, Pick, Picker, Placement, Selection, Sink,
+    Turn, UrlRange, UrlReads, Workload, read_bounded, read_list, seeded, shuffled,
 };
 
 /// Exposed for the project's own tests and benchmarks; not a stable interface.
 #[doc(hidden)]
 pub mod framing {
     pub use crate::http::{Event, Framer};
+}
+
+/// Reports of made-up requests, for the project's own tests. It is not a stable interface.
+#[doc(hidden)]
+pub mod testing {
+    pub use crate::engine::{SimulatedRequest, simulated_report};
 }

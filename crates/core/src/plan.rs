@@ -1,28 +1,45 @@
-use std::{net::IpAddr, path::PathBuf, str::FromStr, time::Duration};
+use std::{str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Header, Pace, Trust};
+use crate::{
+    CpuList, Error, ErrorLimit, Header, Network, Pace, Share,
+    net::{host, nics::Interfaces, sysfs::Sysfs},
+};
 
 const MAX_CONCURRENCY: usize = 1_000_000;
 const MAX_THREADS: usize = 1024;
+const BANDWIDTHS: std::ops::RangeInclusive<f64> = 1e3..=1e15;
 const MAX_TIME: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// How hard and how long to load, and how to reach the servers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Plan {
-    /// Turns of the workload under way at once.
+    /// How many turns are under way at once, on each client.
     pub concurrency: usize,
     /// Load threads. By default one a core, up to 32 and up to the concurrency.
     pub threads: Option<usize>,
+    /// Pins each load thread to one of these CPUs, in order, and is the default number of threads.
+    /// Without it, a thread that is bound to a NIC runs on that NIC's NUMA node.
+    #[serde(default)]
+    pub cpus: Option<CpuList>,
     /// When turns are due. Without a pace, each starts when another ends.
     pub pace: Option<Pace>,
-    /// The length of the window.
+    /// A cap on the bytes a second of all bodies, read and written. Each client has an even part.
+    #[serde(default)]
+    pub bandwidth: Option<f64>,
+    /// The length of the window. It is 30 seconds by default, even if `requests` is set.
     pub duration: Option<Duration>,
-    /// Stop after this many turns, counted over all shares.
+    /// Stop after this many turns, counted over all clients, unless `duration` is over first.
     pub requests: Option<u64>,
-    /// Load sent before the window opens.
+    /// Stop once the throughput is known to within this many percent, at 95% confidence.
+    #[serde(default)]
+    pub until_stable: Option<f64>,
+    /// Stop, and fail the run, when more requests than this have failed in the window.
+    #[serde(default)]
+    pub max_errors: Option<ErrorLimit>,
+    /// How long to send load before the window opens.
     pub warmup: Duration,
     /// Stop after a second in which no connection at all could be made.
     pub give_up: bool,
@@ -41,9 +58,13 @@ impl Default for Plan {
         Self {
             concurrency: 16,
             threads: None,
+            cpus: None,
             pace: None,
+            bandwidth: None,
             duration: Some(Duration::from_secs(30)),
             requests: None,
+            until_stable: None,
+            max_errors: None,
             warmup: Duration::ZERO,
             give_up: true,
             share: Share::WHOLE,
@@ -55,12 +76,27 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// The default plan, but for `turns` turns however long they take. Setting `requests` on
+    /// [`Plan::default`] would leave its 30 seconds in force.
+    pub fn counted(turns: u64) -> Self {
+        Self { requests: Some(turns), duration: None, ..Self::default() }
+    }
+
+    /// The default plan, with a window of `duration`.
+    pub fn timed(duration: Duration) -> Self {
+        Self { duration: Some(duration), ..Self::default() }
+    }
+
     /// A plan that runs until its workload has nothing left to do.
     pub fn to_completion(network: &Network, concurrency: usize) -> Self {
         Self { concurrency, duration: None, network: network.clone(), ..Self::default() }
     }
 
     /// Refuses values that cannot be run.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`], with the range that the value must be in.
     pub fn check(&self) -> Result<(), Error> {
         let times = [
             self.duration,
@@ -78,10 +114,38 @@ impl Plan {
             "a duration, warm-up or timeout may be a year at most"
         } else if self.requests == Some(0) {
             "the number of requests must be at least 1"
+        } else if self.bandwidth.is_some_and(|rate| !BANDWIDTHS.contains(&rate)) {
+            "`Plan::bandwidth` must be from 1 kB/s to 1,000 TB/s; for no cap, leave it out"
+        } else if self.until_stable.is_some_and(|percent| !(0.01..=50.0).contains(&percent)) {
+            "`Plan::until_stable` must be from 0.01% to 50%"
+        } else if self.until_stable.is_some() && self.pace.as_ref().is_some_and(Pace::varies) {
+            "`Plan::until_stable` needs a steady load, so `Plan::pace` may have only one step"
+        } else if self.max_errors.is_some_and(|limit| !limit.is_valid()) {
+            "`Plan::max_errors` must be a count, or a share under 100%"
         } else {
-            return self.pace.as_ref().map_or(Ok(()), Pace::check);
+            return self.pace.as_ref().map_or(Ok(()), |pace| pace.check(self.warmup));
         };
         Err(Error::invalid(fault))
+    }
+
+    /// Refuses interfaces and CPUs that this host does not have. A run does so too, but this can be
+    /// called before a long preparation.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`], with those that the host has.
+    pub fn check_host(&self) -> Result<(), Error> {
+        if !self.network.interfaces.is_empty() {
+            Interfaces::of_host().bound_by(&self.network, &Sysfs::of_host())?;
+        }
+        let Some(cpus) = &self.cpus else { return Ok(()) };
+        match host::first_refused(cpus.as_slice()).map_err(Error::Thread)? {
+            None => Ok(()),
+            Some(cpu) => Err(Error::invalid(format!(
+                "`Plan::cpus`: this process cannot be pinned to CPU {cpu}; it runs on {}",
+                CpuList::sorted(host::allowed_cpus()).map_or("any".into(), String::from)
+            ))),
+        }
     }
 
     /// The plan as JSON, without secrets, as reports embed it.
@@ -90,9 +154,13 @@ impl Plan {
         serde_json::json!({
             "concurrency": self.concurrency,
             "threads": self.threads,
-            "pace": self.pace,
+            "cpus": self.cpus,
+            "pace": self.pace.as_ref().map(Pace::describe),
             "duration_s": self.duration.map(|time| time.as_secs_f64()),
             "requests": self.requests,
+            "bandwidth_bytes_per_s": self.bandwidth,
+            "until_stable_percent": self.until_stable,
+            "max_errors": self.max_errors.map(|limit| limit.to_string()),
             "warmup_s": self.warmup.as_secs_f64(),
             "seed": self.seed,
             "drain": self.drain,
@@ -103,91 +171,28 @@ impl Plan {
             "trust_redirects": network.trust,
             "insecure": network.insecure,
             "bind": network.bind,
+            "interfaces": network.interfaces,
             "resolve": network.resolve,
         })
     }
 
-    /// The highest concurrency that the limit on descriptors allows, once it has been raised.
-    pub fn most_concurrency() -> usize {
-        (crate::net::host::raise_descriptor_limit().saturating_sub(256) as usize)
-            .clamp(1, MAX_CONCURRENCY)
+    /// Raises the process's limit on open files, and returns the highest concurrency that it allows.
+    pub fn raise_concurrency_limit() -> usize {
+        (host::raise_descriptor_limit().saturating_sub(256) as usize).clamp(1, MAX_CONCURRENCY)
+    }
+
+    pub(crate) fn may_stop_early(&self) -> bool {
+        self.until_stable.is_some() || self.max_errors.is_some()
     }
 
     pub(crate) fn thread_count(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(32);
-        self.threads.unwrap_or_else(cores).min(self.concurrency)
+        let chosen_cpus = self.cpus.as_ref().map(|cpus| cpus.as_slice().len());
+        self.threads.or(chosen_cpus).unwrap_or_else(cores).min(self.concurrency)
     }
-}
 
-/// How to reach the servers. It holds for listing and probing as for the load.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Network {
-    /// Whether connections are used again.
-    pub keep_alive: bool,
-    /// A request fails when nothing has moved for this long.
-    pub timeout: Option<Duration>,
-    /// Added to the timeout while the first byte of a reply is awaited.
-    pub think_timeout: Duration,
-    /// Sent with every request.
-    pub headers: Vec<Header>,
-    /// The longest chain of redirects that is followed.
-    pub max_redirects: u32,
-    /// Which hosts may be given credentials after a redirect.
-    pub trust: Trust,
-    /// Source addresses, used in turn.
-    pub bind: Vec<IpAddr>,
-    /// Names that are not looked up.
-    pub resolve: Vec<Pin>,
-    /// PEM files of certificates that are trusted beside the system's.
-    pub ca_certs: Vec<PathBuf>,
-    /// A PEM file with the client's certificate chain.
-    pub cert: Option<PathBuf>,
-    /// A PEM file with the client's key, if that is not in `cert`.
-    pub key: Option<PathBuf>,
-    /// Accept any server certificate.
-    pub insecure: bool,
-    /// Settings that are best left alone, unless another client is to be imitated.
-    pub tuning: Tuning,
-}
-
-/// Settings of sockets and TLS that are best left alone, unless another client is to be imitated.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Tuning {
-    /// A fixed size for the send buffer.
-    pub send_buffer: Option<u32>,
-    /// A fixed size for the receive buffer.
-    pub receive_buffer: Option<u32>,
-    /// Close connections with a reset.
-    pub close_with_reset: bool,
-    /// Make a full TLS handshake each time.
-    pub no_resumption: bool,
-    /// Offer only these cipher suites, by their IANA names. The TLS versions follow from them.
-    pub ciphers: Vec<String>,
-    /// Offer only TLS 1.2 (`2`) or 1.3 (`3`).
-    pub tls_minor_version: Option<u8>,
-    /// The name that the certificate is asked for, in place of the URL's host.
-    pub server_name: Option<String>,
-}
-
-impl Default for Network {
-    fn default() -> Self {
-        Self {
-            keep_alive: true,
-            timeout: Some(Duration::from_secs(30)),
-            think_timeout: Duration::ZERO,
-            headers: Vec::new(),
-            max_redirects: 10,
-            trust: Trust::Cluster,
-            bind: Vec::new(),
-            resolve: Vec::new(),
-            ca_certs: Vec::new(),
-            cert: None,
-            key: None,
-            insecure: false,
-            tuning: Tuning::default(),
-        }
+    pub(crate) fn lanes_of_thread(&self, index: usize, threads: usize) -> usize {
+        (self.concurrency - index).div_ceil(threads)
     }
 }
 
@@ -200,6 +205,9 @@ pub enum Drain {
     Discard,
     /// They are copied into the process, as by a real reader.
     Copy,
+    /// Over TLS, the middle of a long body is counted without being decrypted, so it is not
+    /// authenticated either. Without TLS this is [`Discard`](Self::Discard).
+    Skim,
 }
 
 impl FromStr for Drain {
@@ -209,98 +217,8 @@ impl FromStr for Drain {
         match text {
             "discard" => Ok(Self::Discard),
             "copy" => Ok(Self::Copy),
-            _ => Err(Error::invalid("expected discard or copy")),
+            "skim" => Ok(Self::Skim),
+            _ => Err(Error::invalid("expected discard, copy or skim")),
         }
-    }
-}
-
-/// Part `I` of `N`: the turns numbered `I`, `I + N`, `I + 2N` and so on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "(u64, u64)", into = "(u64, u64)")]
-pub struct Share {
-    index: u64,
-    count: u64,
-}
-
-impl Share {
-    /// All of the work.
-    pub const WHOLE: Self = Self { index: 0, count: 1 };
-
-    /// Part `index`, from 0, of `count`.
-    pub fn new(index: u64, count: u64) -> Result<Self, Error> {
-        if index >= count || count > 100_000 {
-            return Err(Error::invalid(
-                "a rank is I/N, with I from 0 to N-1 and N at most 100,000",
-            ));
-        }
-        Ok(Self { index, count })
-    }
-
-    /// Which part this is, from 0.
-    pub fn index(self) -> u64 {
-        self.index
-    }
-
-    /// How many parts there are.
-    pub fn count(self) -> u64 {
-        self.count
-    }
-
-    /// How many of `total` turns are this part's.
-    pub fn of(self, total: u64) -> u64 {
-        total.saturating_sub(self.index).div_ceil(self.count)
-    }
-
-    /// The number, among all parts, of this part's `nth` turn.
-    pub fn number(self, nth: u64) -> u64 {
-        nth * self.count + self.index
-    }
-}
-
-impl TryFrom<(u64, u64)> for Share {
-    type Error = Error;
-
-    fn try_from((index, count): (u64, u64)) -> Result<Self, Error> {
-        Self::new(index, count)
-    }
-}
-
-impl From<Share> for (u64, u64) {
-    fn from(share: Share) -> Self {
-        (share.index, share.count)
-    }
-}
-
-impl FromStr for Share {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let parts = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
-        parts.ok_or_else(|| Error::invalid("expected I/N, such as 0/4"))?.try_into()
-    }
-}
-
-/// Fixed addresses for a host and port, written `HOST:PORT:ADDR[,ADDR]`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Pin {
-    pub(crate) host: String,
-    pub(crate) port: u16,
-    pub(crate) addresses: Vec<IpAddr>,
-}
-
-impl FromStr for Pin {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let parse = || {
-            let (host, rest) = text.split_once(':')?;
-            let (port, addresses) = rest.split_once(':')?;
-            let addresses = addresses.split(',').map(|ip| ip.trim_matches(['[', ']']).parse().ok());
-            let (host, port) = (host.to_ascii_lowercase(), port.parse().ok()?);
-            Some(Self { host, port, addresses: addresses.collect::<Option<_>>()? })
-        };
-        parse().ok_or_else(|| {
-            Error::invalid("expected HOST:PORT:ADDR[,ADDR], such as s3.local:443:127.0.0.1")
-        })
     }
 }

@@ -12,9 +12,16 @@ use crate::Error;
 const MAX_LENGTH: usize = 16 * 1024;
 
 /// What cannot stand in a request line. `%` is absent, so that nothing is encoded twice.
-const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'#');
 
 /// An `http` or `https` URL. It displays without its query, which may hold a signature.
+///
+/// ```
+/// let url: objload_core::Url = "http://worker-1:29998/data/a b?Signature=s".parse()?;
+/// assert_eq!(url.target(), "/data/a%20b?Signature=s");
+/// assert_eq!(url.to_string(), "http://worker-1:29998/data/a%20b?...");
+/// # Ok::<(), objload_core::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Url {
@@ -69,12 +76,17 @@ impl Url {
         self.target().split_once('?').map_or("", |(_, query)| query)
     }
 
-    /// The same origin with another path and query. Characters that cannot be sent are encoded.
+    /// The same origin with another path and query. Characters that cannot be sent are encoded,
+    /// and so is `#`: here it is part of a name, and begins no fragment.
     pub fn with_target(&self, target: &str) -> Self {
         Self::assemble(self.origin().to_owned(), target.as_bytes())
     }
 
     /// The same path and query at `HOST[:PORT]`. Without a port, this URL's is kept.
+    ///
+    /// # Errors
+    ///
+    /// If `authority` is not a host with an optional port.
     pub fn with_authority(&self, authority: &str) -> Result<Self, Error> {
         let scheme = if self.is_tls() { "https" } else { "http" };
         let (host, port) = split_port(authority);
@@ -86,33 +98,45 @@ impl Url {
         Ok(root.with_target(self.target()))
     }
 
-    /// Resolves a `Location` against this URL.
-    pub fn join(&self, location: &[u8]) -> Result<Self, Error> {
-        match location {
-            [b'/', b'/', ..] => {
-                let scheme: &[u8] = if self.is_tls() { b"https:" } else { b"http:" };
-                Self::parse(&[scheme, location].concat())
-            }
-            [b'/', ..] => Ok(Self::assemble(self.origin().to_owned(), location)),
-            [b'?', ..] => self.join_path(&[self.path().as_bytes(), location].concat()),
-            _ if location.iter().take_while(|b| !b"/?#".contains(b)).any(|&b| b == b':') => {
-                Self::parse(location)
-            }
-            _ => {
-                let (mut folder, mut rest) = (parent(self.path()), location);
-                loop {
-                    (folder, rest) = match rest {
-                        [b'.', b'/', rest @ ..] => (folder, rest),
-                        [b'.', b'.', b'/', rest @ ..] => (parent(folder), rest),
-                        _ => break self.join_path(&[folder.as_bytes(), b"/", rest].concat()),
-                    }
-                }
-            }
-        }
+    /// The same path and query at `endpoint`, with `subdomain` before its host.
+    pub(crate) fn at_endpoint(&self, subdomain: &str, endpoint: &Self) -> Self {
+        let scheme = if endpoint.is_tls() { "https://" } else { "http://" };
+        let text = [scheme, subdomain, endpoint.authority(), self.target()].concat();
+        Self { path_at: text.len() - self.target().len(), text }
     }
 
-    fn join_path(&self, target: &[u8]) -> Result<Self, Error> {
-        Ok(Self::assemble(self.origin().to_owned(), target))
+    /// Resolves a `Location` against this URL. A relative reference has its `.` and `..` segments
+    /// resolved, as RFC 3986 says. Such segments stay where they may be part of a key: in this
+    /// URL's path, in a whole URL, and in a path from the root if this URL's path has some too.
+    ///
+    /// # Errors
+    ///
+    /// If `location` is a whole URL that is not valid, or is neither `http` nor `https`.
+    pub fn join(&self, location: &[u8]) -> Result<Self, Error> {
+        let location = without_fragment(location);
+        let from_root = match location {
+            [] => return Ok(self.clone()),
+            [b'?', ..] => {
+                let target = [self.path().as_bytes(), location].concat();
+                return Ok(Self::assemble(self.origin().to_owned(), &target));
+            }
+            [b'/', b'/', ..] => {
+                let scheme: &[u8] = if self.is_tls() { b"https:" } else { b"http:" };
+                Self::parse(&[scheme, location].concat())?
+            }
+            [b'/', ..] => Self::assemble(self.origin().to_owned(), location),
+            _ if location.iter().take_while(|b| !b"/?".contains(b)).any(|&b| b == b':') => {
+                return Self::parse(location);
+            }
+            _ => {
+                let reference = percent_encode(location, UNSENDABLE).to_string();
+                return Ok(self.with_target(&resolve(parent(self.path()), &reference)));
+            }
+        };
+        if self.path().split('/').any(|segment| matches!(segment, "." | "..")) {
+            return Ok(from_root);
+        }
+        Ok(from_root.with_target(&resolve("", &from_root.target()[1..])))
     }
 
     fn parse(text: &[u8]) -> Result<Self, Error> {
@@ -147,12 +171,11 @@ impl Url {
             },
         }
         origin.make_ascii_lowercase();
-        Ok(Self::assemble(origin, target))
+        Ok(Self::assemble(origin, without_fragment(target)))
     }
 
     fn assemble(mut text: String, target: &[u8]) -> Self {
         let path_at = text.len();
-        let target = target.split(|&b| b == b'#').next().unwrap_or_default();
         if !target.starts_with(b"/") {
             text.push('/');
         }
@@ -174,6 +197,27 @@ fn split_port(authority: &str) -> (&str, Option<&str>) {
 
 fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+fn without_fragment(text: &[u8]) -> &[u8] {
+    text.split(|&byte| byte == b'#').next().unwrap_or_default()
+}
+
+/// The path and query that a relative `reference` leads to from `folder`, which has no last slash.
+fn resolve(folder: &str, reference: &str) -> String {
+    let (path, query) = reference.split_at(reference.find('?').unwrap_or(reference.len()));
+    let mut target = folder.to_owned();
+    for segment in path.split('/') {
+        match segment {
+            "." => {}
+            ".." => target.truncate(parent(&target).len()),
+            name => target.extend(["/", name]),
+        }
+    }
+    if matches!(path.rsplit('/').next(), Some("." | "..")) {
+        target.push('/');
+    }
+    target + query
 }
 
 impl FromStr for Url {
@@ -248,6 +292,47 @@ mod tests {
             assert_eq!(base.join(location.as_bytes()).unwrap().as_str(), joined);
         }
         assert!(base.join(b"ftp://h/x").is_err());
+    }
+
+    #[test]
+    fn relative_references_resolve_as_in_rfc_3986() {
+        let base = url("http://a/b/c/d;p?q");
+        for (reference, target) in [
+            ("", "/b/c/d;p?q"),
+            ("#s", "/b/c/d;p?q"),
+            ("g?y#s", "/b/c/g?y"),
+            (".", "/b/c/"),
+            ("./", "/b/c/"),
+            ("..", "/b/"),
+            ("../..", "/"),
+            ("../../../../g", "/g"),
+            ("/./g", "/g"),
+            ("/../g", "/g"),
+            ("//a/g/../h", "/h"),
+            ("..g", "/b/c/..g"),
+            ("./g/.", "/b/c/g/"),
+            ("g/./h", "/b/c/g/h"),
+            ("g/../h", "/b/c/h"),
+            ("g//h", "/b/c/g//h"),
+            ("g?y/../x", "/b/c/g?y/../x"),
+            ("..?y", "/b/?y"),
+        ] {
+            assert_eq!(base.join(reference.as_bytes()).unwrap().target(), target, "{reference}");
+        }
+    }
+
+    #[test]
+    fn a_key_keeps_its_dots_and_its_hash() {
+        let base = url("http://a/b/../key");
+        for (location, target) in [
+            ("http://w/b/../key", "/b/../key"),
+            ("/v1/b/../key", "/v1/b/../key"),
+            ("other", "/b/../other"),
+        ] {
+            assert_eq!(base.join(location.as_bytes()).unwrap().target(), target);
+        }
+        assert_eq!(url("http://a/").join(b"http://w/b/../k").unwrap().target(), "/b/../k");
+        assert_eq!(base.with_target("/scan#2.dcm").target(), "/scan%232.dcm");
     }
 
     #[test]

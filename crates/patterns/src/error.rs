@@ -1,20 +1,37 @@
+//! The crate's error type.
+
+use objload_core::Report;
+
+use crate::trace::LogError;
+
 /// Why a pattern could not be run.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The engine refused, or was cancelled.
     #[error(transparent)]
-    Core(#[from] objload_core::Error),
+    Core(objload_core::Error),
     /// The bucket cannot be used.
     #[error(transparent)]
     Store(#[from] objload_stores::Error),
+    /// An access log cannot be used.
+    #[error(transparent)]
+    Log(#[from] LogError),
     /// The owners of the keys could not be found.
     #[error("cannot find the owners: {0}")]
     Probe(String),
     /// A download cannot be finished with the right bytes.
     #[error("{0}")]
     Download(String),
-    /// A member of the fleet could not be started.
+    /// An object that a job needs is missing, or is not what it should be.
+    #[error("{object}: {cause}")]
+    Object {
+        /// The object, without secrets.
+        object: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A member of the fleet could not be started, or every member was lost.
     #[error("client {name}: {cause}")]
     Client {
         /// The member.
@@ -24,8 +41,22 @@ pub enum Error {
     },
 }
 
+impl From<objload_core::Error> for Error {
+    fn from(error: objload_core::Error) -> Self {
+        match error {
+            objload_core::Error::Client { name, cause } => Self::Client { name, cause },
+            error => Self::Core(error),
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn invalid(text: impl Into<String>) -> Self {
         objload_core::Error::Invalid(text.into()).into()
     }
+}
+
+/// Says why a run ended as [`Panicked`](objload_core::report::Ending::Panicked).
+pub(crate) fn panic_message(report: &Report) -> String {
+    format!("a load thread panicked: {}", report.facts.panic.as_deref().unwrap_or("no message"))
 }

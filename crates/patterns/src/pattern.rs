@@ -1,26 +1,45 @@
 //! The three patterns: which client asks which worker for which keys.
 
-use objload_core::{Control, Placement, Share};
+use std::collections::HashSet;
 
-use crate::{Error, Job, OwnerMap, Source, job::Pattern};
+use objload_core::{Control, Placement, UrlRange, report::Pattern};
+
+use crate::{error::Error, job::Job, owners::OwnerMap, source::Source};
 
 impl Job {
-    /// Only the keys of `worker`, straight to it. Any name or address of the worker will do.
+    /// A job that reads only the keys of `worker`, and asks that worker directly. Any name or
+    /// address of the worker will do.
+    ///
+    /// # Errors
+    ///
+    /// If `worker` names no worker or several, or one that owns none of this job's keys.
     pub async fn single(
         &self,
         owners: &OwnerMap,
         worker: &str,
         control: &Control,
     ) -> Result<Self, Error> {
-        let worker = owners.find(worker, &self.plan.network, control).await?;
-        Ok(self.placed(Pattern::Single, owners).only(|owner| owner == worker))
+        let index = owners.find_worker(worker, &self.plan.network, control).await?;
+        let job = self.with_placement(Pattern::Single, owners).keep_workers(|owner| owner == index);
+        if job.source.len() == 0 {
+            return Err(Error::invalid(format!(
+                "{worker} owns none of this job's keys; was the owner map made for another job?"
+            )));
+        }
+        Ok(job)
     }
 
-    /// Every key through `entry`, or else through the host of the first.
+    /// A job that asks `entry` for every key, and follows its redirects. Without an `entry`, the
+    /// host of the first key is asked.
+    ///
+    /// # Errors
+    ///
+    /// If `entry` is not `HOST[:PORT]`.
     pub fn fan_in(&self, entry: Option<&str>) -> Result<Self, Error> {
         let first = match &self.source {
             Source::Urls(urls) => urls.first(),
-            Source::Bucket(_) => None,
+            Source::UrlRanges(ranges) => ranges.runs().flat_map(UrlRange::origins).next(),
+            Source::Bucket(_) | Source::Buckets(_) => None,
         };
         let source = match entry.or(first.map(|url| url.authority())) {
             Some(entry) => self.source.through(entry)?,
@@ -29,15 +48,18 @@ impl Job {
         Ok(Self { source, pattern: Pattern::FanIn, ..self.clone() })
     }
 
-    /// Only the keys that have an owner.
-    pub fn owned(&self, owners: &OwnerMap) -> Self {
-        Self { placement: Placement::default(), ..self.placed(self.pattern, owners).only(|_| true) }
+    /// A job with only the keys that have an owner. They are asked for where they were before.
+    pub fn with_known_owners(&self, owners: &OwnerMap) -> Self {
+        let job = self.with_placement(self.pattern, owners).keep_workers(|_| true);
+        Self { placement: Placement::default(), ..job }
     }
 
-    /// For a fleet of `clients`, in which client `i` reads the keys of worker `i`. The longer of
-    /// the two lists is dealt round the shorter, so that no client and no worker is idle.
+    /// A job for a fleet of `clients`, in which client `i` reads the keys of worker `i`. If the
+    /// counts differ, the shorter list is repeated to match the longer, so that nobody is idle.
     pub fn paired(&self, owners: &OwnerMap, clients: usize) -> Self {
-        let mut job = self.placed(Pattern::Paired, owners).only(|_| true);
+        let job = self.with_placement(Pattern::Paired, owners);
+        let has_keys: HashSet<u32> = job.placement.of_key.iter().copied().collect();
+        let mut job = job.keep_workers(|worker| has_keys.contains(&worker));
         let workers = job.placement.workers.len();
         if clients != workers {
             let rule = if clients > workers {
@@ -52,33 +74,15 @@ impl Job {
         job
     }
 
-    pub(crate) fn pair(&self, rank: Share) -> Self {
-        let pairs = rank.count().min(self.placement.workers.len().max(1) as u64);
-        let pair = rank.index() % pairs;
-        let sharing = (rank.count() - pair).div_ceil(pairs);
-        let key_share = Share::new(rank.index() / pairs, sharing).unwrap_or(Share::WHOLE);
-        Self { key_share, ..self.only(|owner| u64::from(owner) % pairs == pair) }
-    }
-
-    fn placed(&self, pattern: Pattern, owners: &OwnerMap) -> Self {
-        let notes = self.notes.iter().chain(owners.notes()).cloned().collect();
-        Self { pattern, placement: owners.placement(), notes, ..self.clone() }
-    }
-
-    /// Only the keys of the workers that are `wanted`.
-    fn only(&self, wanted: impl Fn(u32) -> bool) -> Self {
-        let Placement { workers, of_key } = &self.placement;
-        let kept: Vec<u32> = (0..workers.len() as u32).filter(|&worker| wanted(worker)).collect();
-        let keys = || {
-            of_key
-                .iter()
-                .enumerate()
-                .filter_map(|(key, owner)| Some((key, kept.binary_search(owner).ok()?)))
-        };
-        let placement = Placement {
-            workers: kept.iter().map(|&worker| workers[worker as usize].clone()).collect(),
-            of_key: keys().map(|(_, place)| place as u32).collect(),
-        };
-        Self { source: self.source.subset(keys().map(|(key, _)| key)), placement, ..self.clone() }
+    fn with_placement(&self, pattern: Pattern, owners: &OwnerMap) -> Self {
+        let (placement, unknown) = owners.placement_of(&self.source);
+        let mut notes = [&self.notes, owners.notes()].concat();
+        if unknown > 0 {
+            let keys = self.source.len();
+            notes.push(format!(
+                "{unknown} of {keys} keys are not in the owner map, and are left out"
+            ));
+        }
+        Self { pattern, placement, notes, ..self.clone() }
     }
 }

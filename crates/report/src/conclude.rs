@@ -2,63 +2,114 @@
 
 use objload_core::{
     Report,
-    report::{Ending, FindingKind, Pacing, Sweep, SweepBy, SweepStep},
+    report::{Ending, Finding, FindingKind, Pacing, SweepBy, SweepResult, SweepStep},
 };
 
 use crate::{
-    Requirement,
+    cap, drill,
     findings::{findings, unknown_limit},
+    require::Requirement,
+    summary::CLEANUP_COUNTERS,
 };
 
 /// Within this share of a sweep's highest rate, more load is taken to gain nothing.
 const NEAR_PEAK: f64 = 0.9;
+/// A paced step falls short if it serves less than this share of its rate.
+const SERVED_SHARE: f64 = 0.95;
 
-/// Draws the findings of `report` anew, and holds it against `requirements`; without any, against
-/// those that it was saved with. A sweep takes the figures of the highest step that meets them, or
-/// else of its knee, or else of its fastest step.
+/// Replaces the findings of `report` and the impact of its events, and checks it against `requirements`. Without requirements,
+/// the checks that it already has are kept. So are the caller's own findings, those of the kind
+/// [`FindingKind::Other`].
+///
+/// A sweep takes the figures of the highest step that meets the requirements, or else of its knee,
+/// or else of its fastest step.
 pub fn conclude(report: &mut Report, requirements: &[Requirement]) {
-    let Some(mut sweep) = report.sweep.take() else {
-        report.findings = findings(report);
-        if !requirements.is_empty() {
-            report.requirements = requirements.iter().map(|it| it.check(report)).collect();
-        }
-        return;
-    };
-    sweep.steps.iter_mut().for_each(|step| conclude(&mut step.report, requirements));
-    refute_caps(&mut sweep);
-    // A step that was cut short is shown, and decides nothing.
-    let whole: Vec<_> =
-        sweep.steps.iter().filter(|step| step.report.ending != Ending::Cancelled).collect();
+    match report.sweep.take() {
+        Some(sweep) => conclude_sweep(report, sweep, requirements),
+        None => conclude_run(report, requirements),
+    }
+}
 
-    let meets = |step: &SweepStep| {
-        let checks = &step.report.requirements;
-        !checks.is_empty() && checks.iter().all(|check| check.met)
+fn conclude_run(report: &mut Report, requirements: &[Requirement]) {
+    drill::assess(report);
+    let custom = take_custom_findings(report);
+    report.findings = findings(report);
+    report.findings.extend(custom);
+    if !requirements.is_empty() {
+        report.requirements = requirements.iter().map(|it| it.check(report)).collect();
+    }
+}
+
+/// Removes and returns the findings that were not drawn here.
+fn take_custom_findings(report: &mut Report) -> Vec<Finding> {
+    report.findings.extract_if(.., |finding| finding.kind == FindingKind::Other).collect()
+}
+
+fn conclude_sweep(report: &mut Report, mut sweep: SweepResult, requirements: &[Requirement]) {
+    // Those that were copied from the step that was shown stay with that step.
+    let mut custom = take_custom_findings(report);
+    if let Some(shown) = sweep.steps.iter().find(|step| step.level == sweep.shown) {
+        custom.retain(|finding| !shown.report.findings.contains(finding));
+    }
+
+    for step in &mut sweep.steps {
+        conclude(&mut step.report, requirements);
+    }
+    if sweep.by == SweepBy::Concurrency {
+        refute_caps(&mut sweep.steps);
+    }
+
+    // A step that was cut short is listed, but decides nothing.
+    let is_complete = |step: &&SweepStep| {
+        !matches!(step.report.ending, Ending::Cancelled | Ending::Panicked | Ending::TooManyErrors)
     };
-    let fastest = whole.iter().copied().max_by(|a, b| work(a).total_cmp(&work(b)));
-    let unloaded_ms =
-        whole.first().and_then(|step| step.report.total.latency_ms.total.min()).unwrap_or(0.0);
-    let knee = match sweep.by {
-        SweepBy::Rate => whole
-            .iter()
-            .position(|step| falls_short(step, unloaded_ms))
-            .and_then(|first| first.checked_sub(1)),
-        _ => whole
-            .iter()
-            .position(|step| fastest.is_some_and(|peak| work(step) >= NEAR_PEAK * work(peak))),
+    let complete: Vec<_> = sweep.steps.iter().filter(is_complete).collect();
+    let fastest = complete.iter().copied().max_by(|a, b| work(a).total_cmp(&work(b)));
+    let knee = knee(sweep.by, &complete).filter(|_| sweep.by != SweepBy::Accelerators);
+    let best = complete.iter().copied().rfind(|step| meets_requirements(&step.report));
+    sweep.knee = knee.map(|step| step.level);
+    sweep.best = best.map(|step| step.level);
+    if let Some(shown) = best.or(knee).or(fastest).or(sweep.steps.last()) {
+        sweep.shown = shown.level;
+        show_step(report, &shown.report);
+    }
+
+    let advice = match sweep.steps.iter().any(|step| cap::is_reached(&step.report)) {
+        true => "To find the store's own limit, run without --bandwidth.",
+        false => "Next, try it with more clients.",
+    };
+    for finding in report.findings.iter_mut().filter(|it| it.kind == FindingKind::UnknownLimit) {
+        finding.advice = advice.into();
+    }
+    report.findings.extend(custom);
+    report.sweep = Some(sweep);
+}
+
+fn meets_requirements(report: &Report) -> bool {
+    !report.requirements.is_empty() && report.requirements.iter().all(|check| check.met)
+}
+
+/// The step past which more load gains little.
+fn knee<'a>(by: SweepBy, steps: &[&'a SweepStep]) -> Option<&'a SweepStep> {
+    let index = if by == SweepBy::Rate {
+        let unloaded_ms = steps.first()?.report.total.latency_ms.total.min().unwrap_or(0.0);
+        steps.iter().position(|step| falls_short(step, unloaded_ms))?.checked_sub(1)?
+    } else {
+        let peak = steps.iter().map(|step| work(step)).fold(0.0, f64::max);
+        steps.iter().position(|step| work(step) >= NEAR_PEAK * peak)?
     };
     // If only the last step is near the peak, the curve may still be rising.
-    let knee = knee
-        .filter(|&index| index + 1 < whole.len() && work(whole[index]) > 0.0)
-        .map(|index| whole[index]);
-    let best = whole.iter().copied().rfind(|step| meets(step));
-    (sweep.knee, sweep.best) = (knee.map(|step| step.level), best.map(|step| step.level));
-    if let Some(shown) = best.or(knee).or(fastest).or(sweep.steps.last()) {
-        (sweep.shown, *report) = (shown.level, shown.report.clone());
+    (index + 1 < steps.len() && work(steps[index]) > 0.0).then_some(steps[index])
+}
+
+/// Gives a sweep's report the figures of `step`. Its account of the cleanup covers every step, and
+/// so it is kept.
+fn show_step(report: &mut Report, step: &Report) {
+    let mut whole_sweep = std::mem::replace(report, step.clone());
+    report.facts.cleaned_up = whole_sweep.facts.cleaned_up;
+    for name in CLEANUP_COUNTERS {
+        report.counters.extend(whole_sweep.counters.remove_entry(name));
     }
-    for finding in report.findings.iter_mut().filter(|it| it.kind == FindingKind::UnknownLimit) {
-        finding.advice = "If the steps stop rising and none names a client, the limit is the cluster's or the network's.".into();
-    }
-    report.sweep = Some(sweep);
 }
 
 /// What a sweep tries to raise: bytes a second, or requests where there are no bodies.
@@ -74,17 +125,20 @@ fn falls_short(SweepStep { report, .. }: &SweepStep, unloaded_ms: f64) -> bool {
     report
         .pace
         .as_ref()
-        .is_some_and(|pace| (report.total.requests.ok as f64 + 1.0) < 0.95 * due(pace))
+        .is_some_and(|pace| (report.total.requests.ok as f64 + 1.0) < SERVED_SHARE * due(pace))
 }
 
-/// One run cannot tell a cap on each connection from an even share of one limit; the next step can.
-fn refute_caps(sweep: &mut Sweep) {
-    for index in (1..sweep.steps.len()).filter(|_| sweep.by == SweepBy::Concurrency) {
-        let [lower, higher] = &mut sweep.steps[index - 1..=index] else { continue };
+/// One run cannot tell a cap on each connection from an even share of one limit, but two can: under
+/// a cap, more connections bring more throughput. This withdraws the finding where they did not.
+fn refute_caps(steps: &mut [SweepStep]) {
+    for index in 1..steps.len() {
+        let [lower, higher] = &mut steps[index - 1..=index] else { continue };
         if work(higher) / work(lower) < (higher.level / lower.level).sqrt() {
             for report in [&mut lower.report, &mut higher.report] {
+                let custom = take_custom_findings(report);
                 report.findings.retain(|it| it.kind != FindingKind::PerConnectionCap);
                 report.findings.extend(unknown_limit(report, &report.findings));
+                report.findings.extend(custom);
             }
         }
     }

@@ -15,27 +15,34 @@
 //! # Ok(()) }
 //! ```
 
+mod cap;
 mod compare;
 mod conclude;
+mod drill;
 mod failure;
 mod findings;
 mod html;
+mod job;
 pub mod live;
+mod plot;
 mod require;
+pub mod suite;
 mod summary;
 mod table;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod text;
+mod trace;
+pub mod units;
 
-pub use compare::{Change, Comparison, Verdict, compare};
+pub use compare::{
+    Change, Comparison, JobChange, SpanComparison, StepComparison, Verdict, compare,
+};
 pub use conclude::conclude;
 pub use failure::failure;
-pub use html::html;
+pub use html::{html, trace_html};
 pub use require::{Requirement, RequirementError};
-pub use text::text;
-
-// For the other objload crates, which ask for this exact version. Not a stable interface.
-#[doc(hidden)]
-pub mod units;
-#[doc(hidden)]
 pub use table::Table;
+pub use text::{text, text_within};
+pub use trace::trace_text;

@@ -1,8 +1,20 @@
+//! A table of text, aligned for a terminal.
+
 use std::fmt;
 
 use crate::units::plain;
 
-/// Rows of text under a heading: the first column to the left, the others to the right.
+/// No column is padded to more characters than this.
+const MAX_WIDTH: usize = 200;
+
+/// Rows of text under a heading. The first column is aligned to the left, and the others to the
+/// right. Characters that a terminal might obey are escaped.
+///
+/// ```
+/// let mut table = objload_report::Table::new(["Node", "ok"]);
+/// table.row(["a:80", "1,200"]);
+/// assert_eq!(table.to_string(), "Node     ok\na:80  1,200\n");
+/// ```
 #[derive(Debug, Clone)]
 pub struct Table {
     rows: Vec<Vec<String>>,
@@ -36,16 +48,16 @@ impl fmt::Display for Table {
                 .map(|cell| cell.chars().count())
                 .max()
         };
-        let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(200)).collect();
+        let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(MAX_WIDTH)).collect();
         for row in &self.rows {
-            let row =
-                &row[..row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)];
-            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
+            // Empty cells at the end would leave spaces at the end of the line.
+            let filled = row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+            for (column, (cell, &width)) in row[..filled].iter().zip(&widths).enumerate() {
                 if column == 0 {
-                    write!(f, "{cell:width$}")
+                    write!(f, "{cell:width$}")?;
                 } else {
-                    write!(f, "  {cell:>width$}")
-                }?;
+                    write!(f, "  {cell:>width$}")?;
+                }
             }
             writeln!(f)?;
         }

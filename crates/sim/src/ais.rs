@@ -1,6 +1,6 @@
 //! Enough of AIStore's own API. The first worker is the gateway, and the others are its targets.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::{
@@ -10,37 +10,19 @@ use hyper::{
 use serde_json::{Value, json};
 
 use crate::{
-    BUCKET,
-    s3::{self, decode, parameter},
-    worker::{Reply, Request, State, Worker, text, with_header},
+    ais_metadata::{DeleteJob, Metadata, default_properties},
+    message::{Reply, Request, decode, parameter, text, with_header},
+    s3,
+    state::State,
+    worker::Worker,
 };
 
 const CHECKSUM_HEADERS: [&str; 2] = ["ais-checksum-type", "ais-checksum-value"];
 const MAX_LOGGED: usize = 10_000;
 
-/// What the cluster knows beside its objects. A remote bucket is called `PROVIDER/NAME` here.
-pub(crate) struct Metadata {
-    properties: BTreeMap<String, Value>,
-    checksums: BTreeMap<(String, String), [Option<String>; 2]>,
-    /// Deletions by their number. Each is done only when its status is asked for the second time.
-    jobs: Vec<(String, Vec<String>, bool)>,
-    pub log: Vec<(String, Value)>,
-}
-
-impl Default for Metadata {
-    fn default() -> Self {
-        let properties =
-            [BUCKET, "aws/remote"].map(|name| (name.into(), usual_properties())).into();
-        Self { properties, checksums: BTreeMap::new(), jobs: Vec::new(), log: Vec::new() }
-    }
-}
-
-fn usual_properties() -> Value {
-    json!({ "checksum": { "type": "xxhash2" }, "mirror": { "enabled": false }, "ec": { "enabled": false } })
-}
-
 pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
-    let (state, path) = (worker.state.clone(), decode(request.uri().path()));
+    let state = worker.state.clone();
+    let path = decode(request.uri().path());
     let given = request
         .headers()
         .get(AUTHORIZATION)
@@ -61,11 +43,13 @@ pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
 }
 
 async fn object(worker: Arc<Worker>, request: Request, bucket: String, key: &str) -> Reply {
-    let (state, method) = (worker.state.clone(), request.method().clone());
+    let state = worker.state.clone();
+    let method = request.method().clone();
     if !state.ais.lock().await.properties.contains_key(&bucket) {
         return error(StatusCode::NOT_FOUND, "the bucket does not exist");
     }
-    let (target, redirected) = (state.target(key), !parameter(&request, "pid").is_empty());
+    let target = state.ais_target(key);
+    let redirected = !parameter(&request, "pid").is_empty();
     if worker.index == 0 && !redirected {
         let status = match method {
             Method::GET => StatusCode::MOVED_PERMANENTLY,
@@ -83,16 +67,15 @@ async fn object(worker: Arc<Worker>, request: Request, bucket: String, key: &str
     let sent =
         CHECKSUM_HEADERS.map(|name| Some(request.headers().get(name)?.to_str().ok()?.to_owned()));
     let mut reply = s3::object(worker, request, &bucket, key, error).await;
-    let (name, checksums) = ((bucket, key.to_owned()), &mut state.ais.lock().await.checksums);
+    let name = (bucket, key.to_owned());
+    let checksums = &mut state.ais.lock().await.checksums;
     match method {
         _ if !reply.status().is_success() => {}
         Method::PUT => drop(checksums.insert(name, sent)),
         Method::DELETE => drop(checksums.remove(&name)),
         _ => {
-            for (header, value) in CHECKSUM_HEADERS
-                .into_iter()
-                .zip(checksums.get(&name).into_iter().flatten().flatten())
-            {
+            let values = checksums.get(&name).into_iter().flatten().flatten();
+            for (header, value) in CHECKSUM_HEADERS.into_iter().zip(values) {
                 reply = with_header(reply, HeaderName::from_static(header), value.clone());
             }
         }
@@ -101,38 +84,36 @@ async fn object(worker: Arc<Worker>, request: Request, bucket: String, key: &str
 }
 
 async fn manage(state: &State, request: Request, kind: &str, bucket: String) -> Reply {
-    let (method, what) = (request.method().clone(), parameter(&request, "what"));
+    let method = request.method().clone();
+    let what = parameter(&request, "what");
     let line = format!("{method} {}", request.uri());
     let body = Limited::new(request.into_body(), 64 << 20).collect().await.map(|it| it.to_bytes());
     let message: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
-    let (value, mut metadata) = (&message["value"], state.ais.lock().await);
+    let value = &message["value"];
+    let mut metadata = state.ais.lock().await;
     if metadata.log.len() < MAX_LOGGED {
         metadata.log.push((line, message.clone()));
     }
-    let (exists, ok) =
-        (metadata.properties.contains_key(&bucket), |body: String| text(StatusCode::OK, body));
+    let exists = metadata.properties.contains_key(&bucket);
+    let ok = |body: String| text(StatusCode::OK, body);
     match (kind, method, message["action"].as_str().unwrap_or(&what)) {
         ("daemon", Method::GET, "config") => {
             ok(json!({ "proxy": { "non_electable": false } }).to_string())
         }
-        ("etl", Method::PUT | Method::POST, _) => ok("etl-job".into()),
+        ("daemon", Method::GET, "smap") => {
+            let gateway =
+                json!({ "public_net": { "direct_url": format!("http://{}", state.addresses[0]) } });
+            ok(json!({ "pmap": { "p0": gateway } }).to_string())
+        }
+        ("etl", Method::PUT | Method::POST | Method::DELETE, _) => ok("etl-job".into()),
         ("cluster", Method::GET, "status") => {
-            let number = message["id"].as_str().and_then(|id| id.parse::<usize>().ok());
-            let Some((bucket, keys, asked)) = number.and_then(|it| metadata.jobs.get_mut(it))
-            else {
-                return error(StatusCode::NOT_FOUND, "no such job");
-            };
-            let ended = std::mem::replace(asked, true);
-            for key in if ended { std::mem::take(keys) } else { Vec::new() } {
-                state.stored.lock().await.set((bucket.clone(), key), None);
-            }
-            ok(json!({ "end_time": u8::from(ended), "err": "", "aborted": false }).to_string())
+            job_status(state, &mut metadata, &message["id"]).await
         }
         ("buckets", Method::POST, "create-bck") if exists => {
             error(StatusCode::CONFLICT, "the bucket already exists")
         }
         ("buckets", Method::POST, "create-bck") => {
-            metadata.properties.insert(bucket, usual_properties());
+            metadata.properties.insert(bucket, default_properties());
             ok(String::new())
         }
         ("buckets", ..) if !exists => error(StatusCode::NOT_FOUND, "the bucket does not exist"),
@@ -143,13 +124,15 @@ async fn manage(state: &State, request: Request, kind: &str, bucket: String) -> 
         ("buckets", Method::PATCH, "set-bprops") => {
             let changes = value.as_object().into_iter().flatten();
             let properties = metadata.properties.entry(bucket).or_default();
-            changes.for_each(|(name, value)| properties[name] = value.clone());
+            for (name, value) in changes {
+                properties[name] = value.clone();
+            }
             ok("props-job".into())
         }
         ("buckets", Method::GET, "list") => list(state, &bucket, value).await,
         ("buckets", Method::DELETE, "delete-listrange") => {
             let keys = serde_json::from_value(value["objnames"].clone()).unwrap_or_default();
-            metadata.jobs.push((bucket, keys, false));
+            metadata.jobs.push(DeleteJob { bucket, keys, was_polled: false });
             ok((metadata.jobs.len() - 1).to_string())
         }
         ("buckets", Method::DELETE, "destroy-bck") => {
@@ -157,11 +140,30 @@ async fn manage(state: &State, request: Request, kind: &str, bucket: String) -> 
             let mut stored = state.stored.lock().await;
             let names: Vec<_> =
                 stored.objects.keys().filter(|(it, _)| *it == bucket).cloned().collect();
-            names.into_iter().for_each(|name| stored.set(name, None));
+            for name in names {
+                stored.set(name, None);
+            }
             ok(String::new())
         }
         _ => error(StatusCode::BAD_REQUEST, "invalid action"),
     }
+}
+
+async fn job_status(state: &State, metadata: &mut Metadata, id: &Value) -> Reply {
+    let index = id.as_str().and_then(|id| id.parse::<usize>().ok());
+    let Some(job) = index.and_then(|index| metadata.jobs.get_mut(index)) else {
+        return error(StatusCode::NOT_FOUND, "no such job");
+    };
+    let has_ended = job.was_polled;
+    job.was_polled = true;
+    if has_ended {
+        let mut stored = state.stored.lock().await;
+        for key in job.keys.drain(..) {
+            stored.set((job.bucket.clone(), key), None);
+        }
+    }
+    let status = json!({ "end_time": u8::from(has_ended), "err": "", "aborted": false });
+    text(StatusCode::OK, status.to_string())
 }
 
 async fn list(state: &State, bucket: &str, request: &Value) -> Reply {
@@ -170,7 +172,8 @@ async fn list(state: &State, bucket: &str, request: &Value) -> Reply {
     if uuid.is_empty() != after.is_empty() {
         return error(StatusCode::BAD_REQUEST, "a later page needs both the uuid and the token");
     }
-    let (page, next) = s3::page(state, bucket, prefix, after, usize::MAX).await;
+    let page_size = request["pagesize"].as_u64().filter(|&size| size > 0).unwrap_or(u64::MAX);
+    let (page, next) = s3::page(state, bucket, prefix, after, page_size as usize).await;
     let entry = |(size, name): &(u64, String)| match size {
         0 => json!({ "name": name, "flags": 64 }),
         _ => json!({ "name": name, "flags": 64, "size": size.to_string() }),

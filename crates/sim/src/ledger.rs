@@ -1,3 +1,5 @@
+//! Counts what the cluster does, on the server's side.
+
 use std::{
     io::{self, IoSlice},
     pin::Pin,
@@ -13,7 +15,7 @@ use tokio::{
     net::TcpStream,
 };
 
-/// The cluster's own counts, to hold a client's against.
+/// The cluster's own counts, to compare a client's with.
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub(crate) written: AtomicU64,
@@ -39,19 +41,22 @@ impl Ledger {
 }
 
 /// A socket whose writes go into the ledger.
-pub(crate) struct Counted(pub TcpStream, pub Arc<Ledger>);
+pub(crate) struct CountedSocket {
+    pub socket: TcpStream,
+    pub ledger: Arc<Ledger>,
+}
 
-impl AsyncRead for Counted {
+impl AsyncRead for CountedSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buffer)
+        Pin::new(&mut self.socket).poll_read(cx, buffer)
     }
 }
 
-impl AsyncWrite for Counted {
+impl AsyncWrite for CountedSocket {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
@@ -61,8 +66,8 @@ impl AsyncWrite for Counted {
         cx: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(cx, parts).map_ok(|count| {
-            self.1.written.fetch_add(count as u64, Relaxed);
+        Pin::new(&mut self.socket).poll_write_vectored(cx, parts).map_ok(|count| {
+            self.ledger.written.fetch_add(count as u64, Relaxed);
             count
         })
     }
@@ -76,6 +81,6 @@ impl AsyncWrite for Counted {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
+        Pin::new(&mut self.socket).poll_shutdown(cx)
     }
 }

@@ -1,19 +1,37 @@
-//! Enough of S3, in path style: list, get, head, put and delete. Signatures are not checked.
+//! Enough of S3, in path style: list, get, head, put, multipart and delete. Signatures are not checked.
 
 use std::{fmt::Write, sync::Arc};
 
 use http_body_util::{BodyExt, Limited};
 use hyper::{Method, StatusCode};
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 
 use crate::{
-    BUCKET, Fault, objects,
-    worker::{Reply, Request, State, Worker, text},
+    config::Fault,
+    message::{Reply, Request, decode, has_parameter, parameter, text},
+    objects::{self, BUCKET},
+    state::State,
+    transfer::send_object,
+    uploads,
+    worker::Worker,
 };
 
-/// Objects are held in memory.
-const MAX_STORED: usize = 1 << 30;
-const PAGE: usize = 1000;
+const MAX_PAGE_KEYS: usize = 1000;
+const MAX_DOCUMENT: usize = 8 << 20;
+
+/// The body of a request to delete many keys.
+#[derive(Deserialize)]
+struct Delete {
+    #[serde(rename = "Object")]
+    objects: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    #[serde(rename = "Key")]
+    key: String,
+}
 
 pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
     let path = decode(request.uri().path().trim_start_matches('/'));
@@ -23,18 +41,31 @@ pub(crate) async fn answer(worker: Arc<Worker>, request: Request) -> Reply {
         return error(StatusCode::NOT_FOUND, "NoSuchBucket");
     }
     if key.is_empty() && request.method() == Method::GET {
+        if has_parameter(&request, "uploads") {
+            return uploads::list(&state, &request).await;
+        }
+        if has_parameter(&request, "versions") {
+            return error(StatusCode::NOT_IMPLEMENTED, "NotImplemented");
+        }
         return list(&state, &request).await;
     }
-    if key.is_empty() || request.uri().query().is_some_and(|query| query.contains("upload")) {
+    if key.is_empty() && request.method() == Method::POST && has_parameter(&request, "delete") {
+        return delete_many(&worker, request).await;
+    }
+    if key.is_empty() {
         return error(StatusCode::NOT_IMPLEMENTED, "NotImplemented");
     }
     if let Some(redirect) = worker.redirect(&request, key).await {
         return redirect;
     }
+    if request.uri().query().is_some_and(|query| query.contains("upload")) {
+        let reply = uploads::multipart(&worker, request, key).await;
+        return reply.unwrap_or_else(|(status, code)| error(status, code));
+    }
     object(worker, request, bucket, key, error).await
 }
 
-/// What the owner of `key` answers, in any dialect.
+/// What the owner of `key` answers, in any protocol.
 pub(crate) async fn object(
     worker: Arc<Worker>,
     request: Request,
@@ -42,22 +73,22 @@ pub(crate) async fn object(
     key: &str,
     error: fn(StatusCode, &str) -> Reply,
 ) -> Reply {
-    let (state, name) = (worker.state.clone(), (bucket.to_owned(), key.to_owned()));
-    match (worker.begin(key).await, request.method().clone()) {
+    let state = worker.state.clone();
+    let name = (bucket.to_owned(), key.to_owned());
+    match (worker.delay_and_pick_fault(key).await, request.method().clone()) {
         (Some(Fault::NotFound(_)), _) => error(StatusCode::NOT_FOUND, "NoSuchKey"),
         (Some(Fault::SlowDown(_)), _) => error(StatusCode::SERVICE_UNAVAILABLE, "SlowDown"),
         (fault, Method::GET | Method::HEAD) => match state.object(bucket, key).await {
-            Some(object) => worker.send(&request, object, fault),
+            Some(object) => send_object(worker, &request, object, fault),
             None => error(StatusCode::NOT_FOUND, "NoSuchKey"),
         },
-        (_, Method::PUT) => {
-            let room = MAX_STORED.saturating_sub(state.stored.lock().await.bytes);
-            let Ok(body) = Limited::new(request.into_body(), room).collect().await else {
-                return error(StatusCode::INSUFFICIENT_STORAGE, "StorageFull");
-            };
-            state.stored.lock().await.set(name, Some(body.to_bytes()));
-            text(StatusCode::OK, "")
-        }
+        (_, Method::PUT) => match uploads::receive(&worker, request).await {
+            Ok(content) => {
+                state.stored.lock().await.set(name, Some(content));
+                text(StatusCode::OK, "")
+            }
+            Err((status, code)) => error(status, code),
+        },
         (_, Method::DELETE) => {
             state.stored.lock().await.set(name, None);
             text(StatusCode::NO_CONTENT, "")
@@ -66,35 +97,38 @@ pub(crate) async fn object(
     }
 }
 
-/// Sizes and keys, and the key to go on after if there are more.
+/// One page of a listing, as sizes and keys. If more follow, it also gives the key to go on after.
 pub(crate) async fn page(
     state: &State,
     bucket: &str,
     prefix: &str,
     after: &str,
-    most: usize,
+    max_keys: usize,
 ) -> (Vec<(u64, String)>, Option<String>) {
-    let (most, wanted) =
-        (most.clamp(1, PAGE), |key: &String| key.starts_with(prefix) && **key > *after);
+    let max_keys = max_keys.clamp(1, MAX_PAGE_KEYS);
+    let wanted = |key: &String| key.starts_with(prefix) && **key > *after;
     let first = objects::index(after).unwrap_or(0);
-    let own = (first..state.config.keys).map(objects::key).filter(wanted).take(most + 1);
+    let own = (first..state.config.keys).map(objects::key).filter(wanted).take(max_keys + 1);
     let mut page: Vec<_> =
         own.filter_map(|key| Some((state.generated(bucket, &key)?.size(), key))).collect();
     let stored = state.stored.lock().await;
     let written = stored.objects.range((bucket.into(), after.into())..);
     let written = written.filter(|((it, key), _)| it == bucket && wanted(key));
-    page.extend(written.take(most + 1).map(|((_, key), bytes)| (bytes.len() as u64, key.clone())));
+    page.extend(
+        written.take(max_keys + 1).map(|((_, key), bytes)| (bytes.len() as u64, key.clone())),
+    );
     page.sort_by(|a, b| a.1.cmp(&b.1));
-    let next = (page.len() > most).then(|| page[most - 1].1.clone());
-    page.truncate(most);
+    let next = (page.len() > max_keys).then(|| page[max_keys - 1].1.clone());
+    page.truncate(max_keys);
     (page, next)
 }
 
 async fn list(state: &State, request: &Request) -> Reply {
-    let [prefix, token, most] =
+    let [prefix, token, max_keys] =
         ["prefix", "continuation-token", "max-keys"].map(|name| parameter(request, name));
     let (page, next) =
-        page(state, BUCKET, &prefix, &decode(&token), most.parse().unwrap_or(PAGE)).await;
+        page(state, BUCKET, &prefix, &decode(&token), max_keys.parse().unwrap_or(MAX_PAGE_KEYS))
+            .await;
     let encode = |key| utf8_percent_encode(key, NON_ALPHANUMERIC);
     let mut xml = format!(
         "<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>{}</IsTruncated>",
@@ -109,14 +143,22 @@ async fn list(state: &State, request: &Request) -> Reply {
     text(StatusCode::OK, xml + "</ListBucketResult>")
 }
 
-/// A value from the query; empty if it is not there.
-pub(crate) fn parameter(request: &Request, name: &str) -> String {
-    let mut pairs = request.uri().query().unwrap_or_default().split('&');
-    decode(pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default())
-}
-
-pub(crate) fn decode(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
+async fn delete_many(worker: &Worker, request: Request) -> Reply {
+    let body = Limited::new(request.into_body(), MAX_DOCUMENT).collect().await;
+    let body = body.map(|body| body.to_bytes()).unwrap_or_default();
+    let Ok(Delete { objects }) = quick_xml::de::from_reader(&body[..]) else {
+        return error(StatusCode::BAD_REQUEST, "MalformedXML");
+    };
+    if let Some(Fault::SlowDown(_)) = worker.delay_and_pick_fault("").await {
+        return error(StatusCode::SERVICE_UNAVAILABLE, "SlowDown");
+    }
+    let mut xml = String::from("<DeleteResult>");
+    let mut stored = worker.state.stored.lock().await;
+    for Named { key } in objects {
+        let _ = write!(xml, "<Deleted><Key>{}</Key></Deleted>", quick_xml::escape::escape(&key));
+        stored.set((BUCKET.into(), key), None);
+    }
+    text(StatusCode::OK, xml + "</DeleteResult>")
 }
 
 fn error(status: StatusCode, code: &str) -> Reply {

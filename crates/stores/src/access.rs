@@ -1,20 +1,11 @@
-use std::str::FromStr;
+use std::{path::PathBuf, str::FromStr, sync::Arc};
 
-use objload_core::Url;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use arc_swap::ArcSwapOption;
+use objload_core::{Control, Network, Progress, Url};
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::WeakUnboundedSender;
 
-use crate::{
-    AisOptions, Error, Location,
-    ais::{self, Token},
-    s3::credentials::Credentials,
-};
-
-/// What is encoded in a query's values, for sending and for signing alike.
-pub(crate) const RESERVED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-pub(crate) const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
-pub(crate) const DEFAULT_REGION: &str = "us-east-1";
+use crate::{AisOptions, Checksum, Error, ais::Token, s3::Credentials};
 
 /// How to reach a store. What is left out comes from AWS's or AIStore's variables and files.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -22,6 +13,10 @@ pub(crate) const DEFAULT_REGION: &str = "us-east-1";
 pub struct Access {
     /// The store's URL; by default Amazon's, or AIStore's on this host.
     pub endpoint: Option<Url>,
+    /// Further URLs of the same store, which differ only in host and port. Requests are dealt out
+    /// evenly to all. [`set_endpoints`](Self::set_endpoints) reads a list.
+    #[serde(default)]
+    pub other_endpoints: Vec<Url>,
     /// The region to sign for.
     pub region: Option<String>,
     /// The profile. Naming one sets the keys in the environment aside.
@@ -30,10 +25,68 @@ pub struct Access {
     pub addressing: Option<Addressing>,
     /// Whether the instance metadata service may be asked for credentials.
     pub instance_metadata: bool,
+    /// Send requests to S3 unsigned, and look for no credentials.
+    #[serde(default)]
+    pub anonymous: bool,
+    /// The checksum that is sent with each write; by default none on S3, and the bucket's kind on AIStore.
+    #[serde(default)]
+    pub checksum: Option<Checksum>,
+    /// Create the bucket if it does not exist.
+    #[serde(default)]
+    pub create_bucket: bool,
     /// What only AIStore has.
     pub ais: AisOptions,
     pub(crate) credentials: Option<Credentials>,
     pub(crate) token: Token,
+    #[serde(default)]
+    pub(crate) tls: Tls,
+    /// The latest renewal of `credentials`. A bucket that is reopened starts from it.
+    #[serde(skip)]
+    pub(crate) renewed: Arc<ArcSwapOption<Credentials>>,
+    #[serde(skip)]
+    pub(crate) listener: Listener,
+}
+
+/// The TLS settings in a store's own configuration.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(crate) struct Tls {
+    pub ca: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    pub insecure: bool,
+}
+
+impl Tls {
+    /// `base` with these settings, where it has none of its own.
+    pub(crate) fn add_to(&self, base: &Network) -> Network {
+        let mut network = base.clone();
+        if network.ca_certs.is_empty() {
+            network.ca_certs.extend(self.ca.clone());
+            network.insecure |= self.insecure;
+        }
+        if network.cert.is_none() && self.cert.is_some() {
+            network.cert = self.cert.clone();
+            network.key = self.key.clone();
+        }
+        network
+    }
+}
+
+/// Sends notices about credentials, without keeping the channel of progress open.
+#[derive(Debug, Default, Clone)]
+pub(crate) struct Listener(Option<WeakUnboundedSender<Progress>>);
+
+impl Listener {
+    pub(crate) fn of(control: &Control) -> Self {
+        Self(control.progress.as_ref().map(|sender| sender.downgrade()))
+    }
+
+    pub(crate) fn tell(&self, notice: String) {
+        if let Some(sender) = self.0.as_ref().and_then(WeakUnboundedSender::upgrade) {
+            // It fails only if nobody listens any more.
+            let _ = sender.send(Progress::Notice(notice));
+        }
+    }
 }
 
 /// Where a bucket's name goes.
@@ -62,91 +115,36 @@ impl FromStr for Addressing {
 impl Access {
     /// Whether nothing is set.
     pub fn is_default(&self) -> bool {
-        self.endpoint.is_none() && !self.is_for_s3() && self.ais == AisOptions::default()
+        self.endpoints().next().is_none()
+            && !self.has_s3_options()
+            && self.checksum.is_none()
+            && !self.create_bucket
+            && self.ais == AisOptions::default()
     }
 
-    fn is_for_s3(&self) -> bool {
+    pub(crate) fn has_s3_options(&self) -> bool {
         self.region.is_some()
             || self.profile.is_some()
             || self.addressing.is_some()
             || self.instance_metadata
+            || self.anonymous
     }
 
-    /// Refuses options that are for the other kind of store.
-    pub(crate) fn check(&self, location: &Location) -> Result<(), Error> {
-        match location.is_ais() {
-            true if self.is_for_s3() => Err(Error::invalid(
-                "--region, --profile, --addressing and --instance-metadata are for s3:// targets",
-            )),
-            false if self.ais != AisOptions::default() => {
-                Err(Error::invalid("the options for AIStore need an ais:// target"))
-            }
-            _ => Ok(()),
-        }
+    /// Returns a copy in which the options that have two places agree, so that either may be read.
+    pub(crate) fn unified(&self) -> Self {
+        let mut access = self.clone();
+        access.checksum = self.checksum.or(self.ais.checksum);
+        access.create_bucket = self.create_bucket || self.ais.create;
+        access.ais.checksum = access.checksum;
+        access.ais.create = access.create_bucket;
+        access
     }
 
-    pub(crate) fn region(&self) -> &str {
-        self.region.as_deref().unwrap_or(DEFAULT_REGION)
-    }
-
-    pub(crate) fn endpoint(&self) -> Result<Url, Error> {
-        if !self.region().chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            return Err(Error::invalid(
-                "a region is letters, digits and dashes, such as us-east-1",
-            ));
-        }
-        let amazon = || format!("https://s3.{}.amazonaws.com", self.region()).parse();
-        Ok(self.endpoint.clone().map_or_else(amazon, Ok)?)
-    }
-
-    pub(crate) fn root(&self, location: &Location) -> Result<Root, Error> {
-        if location.is_ais() {
-            return ais::root(self, location);
-        }
-        let (endpoint, bucket) = (self.endpoint()?, &location.bucket);
-        let folder = endpoint.path().trim_end_matches('/');
-        // A name with dots fails Amazon's wildcard certificate.
-        let usual = if self.endpoint.is_none() && !bucket.contains('.') {
-            Addressing::Virtual
-        } else {
-            Addressing::Path
-        };
-        Ok(Root(match self.addressing.unwrap_or(usual) {
-            Addressing::Path => endpoint.with_target(&format!("{folder}/{bucket}")),
-            Addressing::Virtual
-                if endpoint.host().trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok() =>
-            {
-                return Err(Error::invalid(
-                    "virtual-host addressing needs an endpoint with a name, not an address",
-                ));
-            }
-            Addressing::Virtual => endpoint
-                .with_authority(&format!("{bucket}.{}", endpoint.authority()))?
-                .with_target(folder),
-        }))
-    }
-}
-
-/// The URL of a bucket's objects, with the query that each of them needs.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Root(pub Url);
-
-impl Root {
-    /// The URL of `key`, or of the bucket if that is empty.
-    pub(crate) fn url(&self, key: &str, query: &[(&str, &str)]) -> Url {
-        let mut target = self.0.path().trim_end_matches('/').to_owned();
-        if !key.is_empty() {
-            target.push('/');
-            target.extend(utf8_percent_encode(key, RESERVED_IN_PATH));
-        }
-        let fixed = self.0.query();
-        if !fixed.is_empty() {
-            target.extend(["?", fixed]);
-        }
-        for (index, (name, value)) in query.iter().enumerate() {
-            target.extend([if index == 0 && fixed.is_empty() { "?" } else { "&" }, name, "="]);
-            target.extend(utf8_percent_encode(value, RESERVED));
-        }
-        self.0.with_target(&target)
+    /// `base`, with the store's endpoints and TLS settings. Without TLS, their files need not exist.
+    pub(crate) fn network(&self, base: &Network) -> Network {
+        let uses_tls = self.endpoint.as_ref().is_none_or(Url::is_tls);
+        let mut network = if uses_tls { self.tls.add_to(base) } else { base.clone() };
+        network.endpoints = self.endpoints().cloned().collect();
+        network
     }
 }

@@ -1,193 +1,194 @@
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use objload_core::{
-    Client, Collect, Control, Dialect, FailureKind, Header, Network, Progress, Request, Upload,
-    Url, with_client,
-};
-use tokio_util::task::AbortOnDropHandle;
+use objload_core::{Client, Control, Network, Progress, Request, StoreProtocol, Url, with_client};
 
 use crate::{
-    Access, Error, Keys, Location,
-    access::Root,
-    ais,
-    s3::{self, credentials, sign::Signer, xml},
+    Access, BucketHandle, Error, Keys, Location, Store, access::Listener, built_in::BuiltIn,
+    listing::Pager, store::signed_request,
 };
 
-/// For management requests. They are not measured, so a passing fault is worth another try.
-const ATTEMPTS: u32 = 4;
-
 /// An open bucket: its address, and credentials that are kept fresh while it lives.
+///
+/// A workload reads with [`request`](Self::request) or a [`Reader`](crate::Reader), and writes
+/// with a [`Writer`](crate::Writer). Its plan needs the settings from [`network`](Self::network).
+///
+/// ```
+/// use objload_core::{Control, Discard, Network, with_client};
+/// use objload_stores::{Access, Bucket};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let cluster = objload_sim::Cluster::start(Default::default()).await?;
+/// # let endpoint = format!("http://{}", cluster.addresses()[0]);
+/// let network = Network::default();
+/// let control = Control::default();
+/// let mut access = Access::default();
+/// access.endpoint = Some(endpoint.parse()?);
+/// access.anonymous = true;
+/// let bucket = Bucket::open(&"s3://data".parse()?, &access, &network, &control).await?;
+/// let keys = bucket.list(&["shard-"], &network, &control).await?;
+///
+/// let url = bucket.url(keys.get(0).0);
+/// let outcome = with_client(&bucket.network(&network), &control, async move |client| {
+///     client.call(&bucket.request("get", "GET", &url), &mut Discard).await
+/// })
+/// .await?;
+/// assert_eq!(outcome.status, Some(200));
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
 pub struct Bucket {
-    pub(crate) root: Root,
-    pub(crate) access: Access,
-    pub(crate) location: Location,
-    dialect: Arc<dyn Dialect + Send + Sync>,
-    _refresher: Option<AbortOnDropHandle<()>>,
-}
-
-/// Part of a listing: keys with their sizes, and the token for the next part.
-pub(crate) struct Page {
-    pub entries: Vec<(String, u64)>,
-    pub next: Option<String>,
+    store: Arc<dyn Store>,
+    handle: BucketHandle,
 }
 
 impl Bucket {
-    /// Finds the endpoint and the credentials, and checks that the store accepts them. A refusal
-    /// to list is left for later, since a key may be allowed only to read or to write.
+    /// Finds the endpoint and the credentials, and checks that the store accepts them. It does
+    /// not list, and a lack of permission is left for later: a key may only read, or only write.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open_unchecked`](Self::open_unchecked), and [`Error::Refused`] or
+    /// [`Error::NoBucket`] if every request to the bucket would fail.
     pub async fn open(
         location: &Location,
         access: &Access,
         network: &Network,
         control: &Control,
     ) -> Result<Arc<Self>, Error> {
-        access.check(location)?;
-        let mut access = access.clone();
-        if location.is_ais() {
-            ais::complete(&mut access)?;
-            let bucket = Self::reopen(location, &access, network)?;
-            let provide = async move |client: &mut Client| bucket.provide(client).await;
-            access.ais.checksum.get_or_insert(with_client(network, control, provide).await??);
-            return Self::reopen(location, &access, network);
-        }
-        let completed =
-            control.cancel.run_until_cancelled(credentials::complete(&mut access, network));
-        completed.await.ok_or(objload_core::Error::Cancelled)??;
-        loop {
-            let bucket = Self::reopen(location, &access, network)?;
-            let (asked, prefix) = (bucket.clone(), location.key.clone());
-            let check = async move |client: &mut Client| {
-                s3::list::page(&asked, client, &prefix, None, 1).await.map(drop)
-            };
-            let Err(error) = with_client(network, control, check).await? else { return Ok(bucket) };
-            let Error::Refused { failure, .. } = &error else { return Err(error) };
-            match xml::named_region(failure) {
-                Some(region) if access.region.is_none() => access.region = Some(region.into()),
-                None if failure.code.as_deref() == Some("AccessDenied") => return Ok(bucket),
-                _ => return Err(error),
-            }
-        }
+        let mut access = configured(location, access, network, control).await?;
+        BuiltIn::of(location).probe(location, &mut access, network, control).await?;
+        Self::reopen(&BucketHandle::built_in(location, access.unified())?, network)
     }
 
-    /// With an `access` that [`Bucket::open`] has completed, perhaps on another host.
-    pub(crate) fn reopen(
+    /// Like [`open`](Self::open), but it asks the store nothing, so the bucket need not exist.
+    ///
+    /// # Errors
+    ///
+    /// If `access` does not suit the kind of store, or configured credentials cannot be had.
+    pub async fn open_unchecked(
         location: &Location,
         access: &Access,
         network: &Network,
+        control: &Control,
     ) -> Result<Arc<Self>, Error> {
-        let (root, access, location) = (access.root(location)?, access.clone(), location.clone());
-        if location.is_ais() {
-            let dialect = Arc::new(access.token.clone());
-            return Ok(Arc::new(Self { root, access, location, dialect, _refresher: None }));
-        }
-        let signer = Arc::new(Signer::new(access.region(), access.credentials.clone()));
-        let refresher = credentials::keep_fresh(signer.clone(), access.clone(), network.clone());
-        let _refresher = Some(AbortOnDropHandle::new(tokio::spawn(refresher)));
-        Ok(Arc::new(Self { root, access, location, dialect: signer, _refresher }))
+        let access = configured(location, access, network, control).await?;
+        Self::reopen(&BucketHandle::built_in(location, access)?, network)
+    }
+
+    /// A bucket in a store that another crate implements.
+    pub fn in_store(store: Arc<dyn Store>) -> Arc<Self> {
+        Arc::new(Self { handle: BucketHandle::outside(store.clone()), store })
+    }
+
+    /// The bucket as plain data, to send to the members of a fleet.
+    pub fn handle(&self) -> &BucketHandle {
+        &self.handle
+    }
+
+    /// Opens a bucket again from its [`handle`](Self::handle), without a request. Call it within
+    /// a Tokio runtime, on which the credentials are then renewed.
+    ///
+    /// # Errors
+    ///
+    /// If the handle was damaged, so that it names no valid endpoint.
+    pub fn reopen(handle: &BucketHandle, network: &Network) -> Result<Arc<Self>, Error> {
+        Ok(Arc::new(Self { store: handle.store(network)?, handle: handle.clone() }))
+    }
+
+    /// The store that the bucket is in, for [`manage`](crate::manage) and other direct use.
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    /// `base`, with the TLS settings that the store's own configuration adds.
+    pub fn network(&self, base: &Network) -> Network {
+        self.store.network(base)
     }
 
     /// The URL to read an object at.
     pub fn url(&self, key: &str) -> Url {
-        self.root.url(key, &self.access.ais.read_query())
+        self.store.read_url(key)
     }
 
     /// What signs this bucket's requests, and reads its errors.
-    pub fn dialect(&self) -> &(dyn Dialect + Send + Sync) {
-        &*self.dialect
+    pub fn protocol(&self) -> &(dyn StoreProtocol + Send + Sync) {
+        self.store.protocol()
     }
 
-    pub(crate) fn request<'a>(
-        &'a self,
-        operation: &'a str,
-        method: &'a str,
-        url: &'a Url,
-    ) -> Request<'a> {
-        let mut request = Request::new(operation, method, url);
-        request.dialect = Some(self.dialect());
-        request
+    /// Makes a request that is signed for this bucket, and counts as `operation` in the report.
+    pub fn request<'a>(&'a self, operation: &'a str, method: &'a str, url: &'a Url) -> Request<'a> {
+        signed_request(self.store(), operation, method, url)
     }
 
-    pub(crate) async fn manage(
+    /// Lists every object under `prefixes` with its size, but for directory markers.
+    ///
+    /// # Errors
+    ///
+    /// If the store refuses, or the listing is damaged, endless or longer than 20,000,000 keys.
+    pub async fn list(
         &self,
-        client: &mut Client,
-        method: &str,
-        url: &Url,
-        body: Option<&dyn Upload>,
-    ) -> Result<Collect, Error> {
-        let (mut request, mut reply, mut attempt) =
-            (self.request("manage", method, url), Collect::default(), 1);
-        let json = [Header::new("Content-Type", "application/json")?];
-        request.body = body;
-        if self.location.is_ais() && body.is_some() {
-            request.headers = &json;
-        }
-        while let Some(failure) = client.call(&request, &mut reply).await.failure {
-            use FailureKind::*;
-            let passing = matches!(
-                failure.kind,
-                Status(429 | 500 | 502..=504) | ConnectionClosed | ConnectionReset | TruncatedBody
-            );
-            if !passing || attempt == ATTEMPTS {
-                let access = &self.access;
-                return Err(match self.location.is_ais() {
-                    true => ais::refused(failure, access.token.is_absent()),
-                    false => xml::refused(failure, access.region(), access.credentials.is_none()),
-                });
-            }
-            tokio::time::sleep(Duration::from_millis(100 << attempt)).await;
-            attempt += 1;
-        }
-        Ok(reply)
-    }
-
-    async fn page(
-        &self,
-        client: &mut Client,
-        prefix: &str,
-        token: Option<&str>,
-    ) -> Result<Page, Error> {
-        match self.location.is_ais() {
-            true => self.ais_page(client, prefix, token).await,
-            false => s3::list::page(self, client, prefix, token, usize::MAX).await,
-        }
-    }
-
-    /// Every object under `prefixes`, but for directory markers.
-    pub(crate) async fn list(
-        self: &Arc<Self>,
-        prefixes: Vec<String>,
+        prefixes: &[impl AsRef<str>],
         network: &Network,
         control: &Control,
     ) -> Result<Keys, Error> {
-        let (bucket, told) = (self.clone(), control.clone());
+        let add = |keys: &mut Keys, key: &str, size| keys.push(key, Some(size));
+        self.fold_listing(prefixes, Keys::default(), add, network, control).await
+    }
+
+    /// Like [`list`](Self::list), but it gives each key and size to `add`, and keeps none.
+    pub(crate) async fn fold_listing<T: Send + 'static>(
+        &self,
+        prefixes: &[impl AsRef<str>],
+        mut folded: T,
+        add: impl Fn(&mut T, &str, u64) + Send + 'static,
+        network: &Network,
+        control: &Control,
+    ) -> Result<T, Error> {
+        let store = self.store.clone();
+        let progress = control.clone();
+        let prefixes: Vec<String> = prefixes.iter().map(|it| it.as_ref().to_owned()).collect();
         let list = async move |client: &mut Client| {
-            let mut keys = Keys::default();
+            let mut listed = 0;
             for prefix in &prefixes {
-                let (mut token, mut tokens) = (None, HashSet::new());
+                let mut pager = Pager::<String>::after(listed);
                 loop {
-                    let Page { entries, next } =
-                        bucket.page(client, prefix, token.as_deref()).await?;
-                    let objects =
-                        entries.iter().filter(|(key, size)| !key.ends_with('/') || *size > 0);
-                    objects.for_each(|(key, size)| keys.push(key, Some(*size)));
-                    told.tell(Progress::Step {
+                    let token = pager.token().map(String::as_str);
+                    let page = store.list(client, prefix, token).await?;
+                    let more = pager.advance(page.entries.len(), page.next)?;
+                    for (key, size) in page.entries {
+                        if !key.ends_with('/') || size > 0 {
+                            add(&mut folded, &key, size);
+                            listed += 1;
+                        }
+                    }
+                    progress.send_progress(Progress::Step {
                         what: "listing".into(),
-                        done: keys.len() as u64,
+                        done: listed as u64,
                         total: None,
                     });
-                    token = match next {
-                        None => break,
-                        Some(next) if tokens.insert(next.clone()) => Some(next),
-                        Some(_) => {
-                            return Err(Error::BadReply(
-                                "the listing goes in circles: a continuation token came twice"
-                                    .into(),
-                            ));
-                        }
-                    };
+                    if !more {
+                        break;
+                    }
                 }
             }
-            Ok(keys)
+            Ok(folded)
         };
-        with_client(network, control, list).await?
+        with_client(&self.network(network), control, list).await?
     }
+}
+
+/// Checks `access`, and returns it with the endpoint and the credentials filled in.
+async fn configured(
+    location: &Location,
+    access: &Access,
+    network: &Network,
+    control: &Control,
+) -> Result<Access, Error> {
+    let kind = BuiltIn::of(location);
+    let mut access = access.unified();
+    kind.check(location, &access)?;
+    access.listener = Listener::of(control);
+    access.renewed = Arc::default();
+    kind.configure(location, &mut access, network, control).await?;
+    Ok(access)
 }

@@ -1,10 +1,12 @@
-use std::sync::{Arc, Mutex};
+use std::{borrow::Cow, sync::Arc};
 
-use objload_core::{Control, Network, Progress, Selection, Url};
+use objload_core::{Control, Network, Progress, Selection, Sequence, Template, Url};
+use percent_encoding::utf8_percent_encode;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, Addressing, Bucket, Error, Keys, Loader, Location, Mix, access::Root, ais, names,
+    Access, Bucket, BucketHandle, Error, Keys, Location, Mix, StandIns, Store, built_in::BuiltIn,
+    names, root::RESERVED_IN_PATH,
 };
 
 /// The objects of one bucket that a load is about, and what is done with them. Once prepared it
@@ -13,204 +15,428 @@ use crate::{
 pub struct Dataset {
     /// The operations.
     pub mix: Mix,
-    /// Load as aisloader does.
-    #[doc(hidden)]
-    pub loader: Option<Loader>,
-    /// What the loader began to write, if a wipe will need the names.
-    #[serde(skip)]
-    pub(crate) loader_wrote: Arc<Mutex<Keys>>,
-    pub(crate) location: Location,
-    pub(crate) access: Access,
+    handle: BucketHandle,
     /// What is listed. There are none if the user named the keys.
     prefixes: Vec<String>,
-    pub(crate) keys: Arc<Keys>,
+    keys: Arc<Keys>,
+    /// The keys, in place of `keys`, if they were named with ranges.
+    ranges: Option<Arc<Sequence<Template>>>,
     run_prefix: String,
-    root: Root,
     prepared: bool,
 }
 
 impl Dataset {
     /// Everything under these prefixes. Writes go to a fresh prefix under the first.
+    ///
+    /// # Errors
+    ///
+    /// If the prefixes are not all in one bucket, or `access` does not suit its kind of store.
     pub fn under(prefixes: &[Location], access: Access) -> Result<Self, Error> {
-        let mut dataset = Self::empty(prefixes, access)?;
+        let mut dataset = Self::empty(common_bucket(prefixes, &access)?);
         dataset.prefixes = prefixes.iter().map(|it| it.key.clone()).collect();
+        dataset.run_prefix = names::fresh_run_prefix(&dataset.prefixes[0]);
         dataset.prefixes.sort();
         dataset.prefixes.dedup_by(|longer, shorter| longer.starts_with(&*shorter));
-        dataset.run_prefix = names::fresh_run_prefix(&dataset.location.key);
         Ok(dataset)
     }
 
     /// Exactly these keys, without a listing. A mix of nothing but writes goes to them,
     /// over whatever is there; the writes of any other go to a fresh prefix.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`under`](Self::under), and if a key is empty.
     pub fn named(keys: &[Location], access: Access) -> Result<Self, Error> {
         if let Some(bare) = keys.iter().find(|it| it.key.is_empty()) {
             return Err(Error::invalid(format!(
                 "{bare} names no object; give a prefix as a target, not in a list"
             )));
         }
-        let dataset = Self::empty(keys, access)?;
-        Ok(Self {
-            keys: Arc::new(keys.iter().map(|it| (it.key.as_str(), None)).collect()),
-            ..dataset
-        })
+        let mut dataset = Self::empty(common_bucket(keys, &access)?);
+        dataset.keys = Arc::new(keys.iter().map(|it| (it.key.as_str(), None)).collect());
+        Ok(dataset)
     }
 
-    fn empty(locations: &[Location], access: Access) -> Result<Self, Error> {
-        let location =
-            locations.first().ok_or_else(|| Error::invalid("no bucket is named"))?.clone();
-        if let Some(other) = locations.iter().find(|it| it.with_key("") != location.with_key("")) {
-            return Err(Error::invalid(format!(
-                "{location} and {other} are in different buckets; a run takes one"
-            )));
+    /// Like [`named`](Self::named), for keys in `bucket` that are worked out as they are needed.
+    /// They take no memory, and [`key`](Self::key) gives them.
+    ///
+    /// # Errors
+    ///
+    /// If `access` does not suit the store, a key is empty or too long, or there are over 10^12.
+    pub fn of_ranges(
+        bucket: &Location,
+        keys: Vec<Template>,
+        access: Access,
+    ) -> Result<Self, Error> {
+        if keys.iter().any(|keys| !(1..=1024).contains(&keys.last().len())) {
+            return Err(Error::invalid("a key must be from 1 to 1,024 bytes long"));
         }
-        access.check(&location)?;
-        let root = access.root(&location)?;
-        Ok(Self {
+        let mut dataset = Self::empty(common_bucket(std::slice::from_ref(bucket), &access)?);
+        dataset.ranges = Some(Sequence::new(keys, Template::count)?.into());
+        Ok(dataset)
+    }
+
+    /// Everything under `prefix` in a store that another crate implements. Writes go to a fresh
+    /// prefix under it. Such a dataset cannot be serialised, and so cannot be sent to a fleet.
+    ///
+    /// # Errors
+    ///
+    /// If `prefix` is longer than 1,024 bytes.
+    pub fn in_store(store: Arc<dyn Store>, prefix: &str) -> Result<Self, Error> {
+        if prefix.len() > 1024 {
+            return Err(Error::invalid("a prefix may be 1,024 bytes long at most"));
+        }
+        let mut dataset = Self::empty(BucketHandle::outside(store));
+        dataset.prefixes = vec![prefix.into()];
+        dataset.run_prefix = names::fresh_run_prefix(prefix);
+        Ok(dataset)
+    }
+
+    fn empty(handle: BucketHandle) -> Self {
+        Self {
             mix: Mix::default(),
-            loader: None,
-            loader_wrote: Arc::default(),
-            location,
-            access,
+            handle,
             prefixes: Vec::new(),
             keys: Arc::default(),
+            ranges: None,
             run_prefix: names::fresh_run_prefix(""),
-            root,
             prepared: false,
-        })
+        }
     }
 
     /// Opens the bucket and lists it if there will be reads. A second call does nothing.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Bucket::open`] and [`Bucket::list`], and [`Error::Empty`] if there is nothing to
+    /// read and the mix writes nothing.
     pub async fn prepare(&mut self, network: &Network, control: &Control) -> Result<(), Error> {
         if self.prepared {
             return Ok(());
         }
-        if self.loader.as_ref().is_some_and(|loader| loader.get_config) {
-            self.prepared = true;
-            return ais::complete(&mut self.access);
+        let bucket = self.open(network, control).await?;
+        if self.mix.reads() && !self.prefixes.is_empty() {
+            self.keys = bucket.list(&self.prefixes, network, control).await?.into();
         }
-        let bucket = Bucket::open(&self.location, &self.access, network, control).await?;
-        let lists = self.loader.as_ref().map_or(self.mix.reads(), |loader| !loader.skip_list);
-        if lists && !self.prefixes.is_empty() {
-            self.keys = bucket.list(self.prefixes.clone(), network, control).await?.into();
+        if self.is_empty() && self.mix.reads() && !self.mix.writes() {
+            return Err(self.empty_error());
         }
-        if self.keys.is_empty() && !self.mix.writes() && self.loader.is_none() {
-            return Err(Error::Empty(self.location.to_string()));
-        }
-        (self.access, self.root, self.prepared) =
-            (bucket.access.clone(), bucket.root.clone(), true);
+        self.handle = bucket.handle().clone();
+        self.prepared = true;
         if let Some(written) = self.written_to() {
-            control.tell(Progress::Notice(format!(
-                "writing to {written}; `objload cleanup` with that target removes it at any time"
+            control.send_progress(Progress::Notice(format!(
+                "writing to {written}; `Bucket::clean_up` with that target removes it at any time"
             )));
         }
         Ok(())
     }
 
-    /// The keys: named, or listed by [`Dataset::prepare`].
+    /// Opens the bucket, for a workload that has keys of its own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Bucket::open`].
+    pub async fn prepare_without_listing(
+        &mut self,
+        network: &Network,
+        control: &Control,
+    ) -> Result<(), Error> {
+        self.handle = self.open(network, control).await?.handle().clone();
+        self.prepared = true;
+        Ok(())
+    }
+
+    async fn open(&self, network: &Network, control: &Control) -> Result<Arc<Bucket>, Error> {
+        match self.handle.address() {
+            Some(it) => Bucket::open(&it.location, &it.access, network, control).await,
+            None => Bucket::reopen(&self.handle, network),
+        }
+    }
+
+    /// A copy of a prepared dataset that holds everything under another `prefix`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`bucket`](Self::bucket) and [`Bucket::list`].
+    pub async fn listed_again(
+        &self,
+        prefix: &str,
+        network: &Network,
+        control: &Control,
+    ) -> Result<Self, Error> {
+        let keys = self.bucket(network)?.list(&[prefix], network, control).await?;
+        Ok(Self { prefixes: vec![prefix.into()], keys: keys.into(), ranges: None, ..self.clone() })
+    }
+
+    /// The prefixes that are listed. There are none if the keys were named.
+    pub fn prefixes(&self) -> &[String] {
+        &self.prefixes
+    }
+
+    /// How messages and reports write a key, such as `s3://data/key`.
+    pub fn name(&self, key: &str) -> String {
+        self.handle.name(key)
+    }
+
+    /// The bucket as plain data.
+    pub fn handle(&self) -> &BucketHandle {
+        &self.handle
+    }
+
+    /// An empty set of stand-ins in the folder that the dataset's prefix names.
+    ///
+    /// # Errors
+    ///
+    /// Unless the dataset is one prefix.
+    pub fn stand_ins(&self) -> Result<StandIns, Error> {
+        match &self.prefixes[..] {
+            [prefix] => Ok(StandIns::in_folder(prefix)),
+            _ => Err(Error::invalid(StandIns::NEEDS_A_FOLDER)),
+        }
+    }
+
+    /// Opens the bucket and writes those of `stand_ins` that it lacks. The dataset is then
+    /// prepared, and its keys are exactly the stand-ins, in their order.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Bucket::open`] and [`Bucket::fill`].
+    pub async fn fill(
+        &mut self,
+        stand_ins: StandIns,
+        network: &Network,
+        control: &Control,
+    ) -> Result<(), Error> {
+        let bucket = self.open(network, control).await?;
+        self.keys = bucket.fill(stand_ins, network, control).await?;
+        self.ranges = None;
+        self.handle = bucket.handle().clone();
+        self.prepared = true;
+        Ok(())
+    }
+
+    /// The keys that are held in memory: named, or listed by [`Dataset::prepare`]. Those of
+    /// [`of_ranges`](Self::of_ranges) are not among them.
     pub fn keys(&self) -> &Keys {
         &self.keys
     }
 
+    /// How many keys there are.
+    pub fn len(&self) -> usize {
+        self.ranges.as_ref().map_or(self.keys.len(), |ranges| ranges.count() as usize)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The key at `index`, and its size if that is known. Panics past the end, as a slice does.
+    pub fn key(&self, index: usize) -> (Cow<'_, str>, Option<u64>) {
+        let Some(ranges) = &self.ranges else {
+            let (key, size) = self.keys.get(index);
+            return (key.into(), size);
+        };
+        let (template, place) = ranges.locate(index as u64);
+        (template.name(place).into(), None)
+    }
+
     /// The URL of the key at `index`.
     pub fn url(&self, index: usize) -> Url {
-        self.root.url(self.keys.get(index).0, &self.access.ais.read_query())
+        self.handle.read_url(&self.key(index).0)
     }
 
     /// A key as it stands in a URL.
     pub fn encode(key: &str) -> String {
-        percent_encoding::utf8_percent_encode(key, crate::access::RESERVED_IN_PATH).to_string()
+        utf8_percent_encode(key, RESERVED_IN_PATH).to_string()
     }
 
-    /// The bucket, once prepared.
+    /// Opens the bucket again, without a request.
+    ///
+    /// # Errors
+    ///
+    /// If the dataset has not been prepared.
     pub fn bucket(&self, network: &Network) -> Result<Arc<Bucket>, Error> {
         if !self.prepared {
             return Err(Error::invalid("the dataset has not been prepared"));
         }
-        Bucket::reopen(&self.location, &self.access, network)
+        Bucket::reopen(&self.handle, network)
+    }
+
+    /// `base`, with the TLS settings that [`Dataset::prepare`] found in the store's configuration.
+    pub fn network(&self, base: &Network) -> Network {
+        self.handle.network(base)
+    }
+
+    /// Returns a copy that sends `control` a notice if the credentials cannot be renewed.
+    #[doc(hidden)]
+    pub fn telling(&self, control: &Control) -> Self {
+        Self { handle: self.handle.with_notices_to(control), ..self.clone() }
     }
 
     /// Only the keys at `indices`.
     pub fn subset(&self, indices: impl Iterator<Item = usize>) -> Self {
-        Self { keys: Arc::new(indices.map(|index| self.keys.get(index)).collect()), ..self.clone() }
+        let mut keys = Keys::default();
+        for (key, size) in indices.map(|index| self.key(index)) {
+            keys.push(&key, size);
+        }
+        Self { keys: keys.into(), ranges: None, ..self.clone() }
     }
 
-    /// The same, with writes under a fresh prefix within this one's: they then replace no object.
-    pub fn anew(&self) -> Self {
+    /// Returns a copy that writes under a fresh prefix within this one's, and so replaces no object.
+    pub fn for_another_run(&self) -> Self {
         Self { run_prefix: names::fresh_run_prefix(&self.run_prefix), ..self.clone() }
     }
 
-    /// The same objects, asked of `HOST[:PORT]`.
-    pub fn through(&self, entry: &str) -> Result<Self, Error> {
-        let mut dataset = self.clone();
-        dataset.access.endpoint = Some(self.access.endpoint()?.with_authority(entry)?);
-        dataset.access.addressing = Some(Addressing::Path);
-        dataset.root = dataset.access.root(&self.location)?;
-        Ok(dataset)
+    /// Takes the name of another dataset's run, so that one range can name both for a cleanup.
+    pub(crate) fn join_run_of(&mut self, other: &Self) {
+        let name_at = |prefix: &str| prefix.trim_end_matches('/').rfind('/').map_or(0, |at| at + 1);
+        let name = &other.run_prefix[name_at(&other.run_prefix)..];
+        self.run_prefix.replace_range(name_at(&self.run_prefix).., name);
     }
 
-    /// The load as JSON, without secrets. It refuses one that cannot be run.
+    /// The same objects, asked of `HOST[:PORT]`.
+    ///
+    /// # Errors
+    ///
+    /// If `entry` is not of that form, or the dataset is from [`in_store`](Self::in_store).
+    pub fn through(&self, entry: &str) -> Result<Self, Error> {
+        Ok(Self { handle: self.handle.through(entry)?, ..self.clone() })
+    }
+
+    /// The load as JSON, without secrets.
+    ///
+    /// # Errors
+    ///
+    /// If the mix and `selection` cannot be run, alone or together.
     pub fn describe(&self, selection: &Selection) -> Result<serde_json::Value, Error> {
+        self.check(selection)?;
+        let mut described = serde_json::json!({
+            "targets": self.targets(),
+            "keys": self.known_len(),
+            "selection": selection,
+            "mix": self.mix,
+            "written_to": self.written_to(),
+        });
+        for (name, value) in self.handle.describe() {
+            described[name] = value;
+        }
+        Ok(described)
+    }
+
+    /// The prefixes, or else the first few keys or ranges, as messages write them.
+    pub fn targets(&self) -> Vec<String> {
+        let name = |key: &str| self.handle.name(key);
+        match (&self.ranges, &self.prefixes[..]) {
+            (Some(ranges), _) => ranges.runs().take(3).map(|it| name(&it.to_string())).collect(),
+            (None, []) => self.keys.iter().take(3).map(|(key, _)| name(key)).collect(),
+            (None, prefixes) => prefixes.iter().map(|prefix| name(prefix)).collect(),
+        }
+    }
+
+    /// How many keys there are, unless they have yet to be listed.
+    pub(crate) fn known_len(&self) -> Option<usize> {
+        (self.prefixes.is_empty() || self.prepared).then(|| self.len())
+    }
+
+    fn check(&self, selection: &Selection) -> Result<(), Error> {
         self.mix.check()?;
         selection.check()?;
-        let (named, ais, usual) = (self.prefixes.is_empty(), &self.access.ais, Mix::default());
-        let parts = |mix: &Mix| (mix.multipart_threshold, mix.part_size, mix.part_concurrency);
-        let fault = if !["GET", "HEAD"].contains(&selection.method.as_str()) {
-            "on a bucket the method is GET or HEAD; see --put and --delete"
-        } else if selection.method == "HEAD" && self.mix.verify {
-            "--verify needs GET"
-        } else if !self.mix.reads() && (selection.range.is_some() || selection.method != "GET") {
-            "--range and --method are about reads, and this mix has none"
-        } else if ais.verify_checksum
-            && (selection.range.is_some()
-                || ais.etl.is_some()
-                || selection.method != "GET"
-                || !self.mix.reads())
-        {
-            "a checksum is of a whole object as it is stored, so it is checked only on such reads"
-        } else if ais.verify_checksum && self.mix.verify {
-            "--verify checks every byte already; leave out --verify-checksum"
-        } else if self.location.is_ais() && parts(&self.mix) != parts(&usual) {
-            "objects go to AIStore in one piece; leave out the options for parts"
-        } else if named && selection.random_offset {
-            "random ranges need the sizes from a listing; give a prefix as the target"
-        } else if self.run_prefix().is_some() && selection.epochs.is_some() && !self.mix.reads() {
-            "an epoch is a pass over existing keys, and this mix reads none; use -n or --total-size"
-        } else {
-            let targets: Vec<_> = match named {
-                true => self
-                    .keys
-                    .iter()
-                    .take(3)
-                    .map(|(key, _)| self.location.with_key(key).to_string())
-                    .collect(),
-                false => self
-                    .prefixes
-                    .iter()
-                    .map(|prefix| self.location.with_key(prefix).to_string())
-                    .collect(),
-            };
-            return Ok(serde_json::json!({
-                "targets": targets,
-                "keys": (named || self.prepared).then(|| self.keys.len()),
-                "endpoint": self.access.endpoint.as_ref().map(Url::to_string),
-                "region": self.access.region,
-                "selection": selection,
-                "mix": self.mix,
-                "ais": self.location.is_ais().then_some(ais),
-                "loader": self.loader,
-                "written_to": self.written_to().map(|it| it.to_string()),
-            }));
-        };
-        Err(Error::invalid(fault))
+        let gets_whole_objects = selection.method == "GET" && selection.range.is_none();
+        let verify_checksum = self.verifies_checksums();
+        let is_transformed = self.access().is_some_and(|access| access.ais.etl.is_some());
+        if !["GET", "HEAD"].contains(&selection.method.as_str()) {
+            return Err(Error::invalid(
+                "on a bucket the method is GET or HEAD; see `Mix::put` and `Mix::delete`",
+            ));
+        }
+        if selection.method == "HEAD" && self.mix.verify {
+            return Err(Error::invalid("`Mix::verify` needs GET"));
+        }
+        if !self.mix.reads() && !gets_whole_objects {
+            return Err(Error::invalid(
+                "`Selection::range` and `Selection::method` are about reads, and this mix has none",
+            ));
+        }
+        if verify_checksum && (!gets_whole_objects || is_transformed || !self.mix.reads()) {
+            return Err(Error::invalid(
+                "a checksum is of a whole object as it is stored, so it is checked only on such reads",
+            ));
+        }
+        if verify_checksum && self.mix.verify {
+            return Err(Error::invalid(
+                "`Mix::verify` checks every byte already; leave out `AisOptions::verify_checksum`",
+            ));
+        }
+        if self.mix.sets_parts() && !self.handle.has_multipart() {
+            return Err(Error::invalid(
+                "this store takes objects in one piece; leave out the options for parts",
+            ));
+        }
+        if self.mix.delete_batch.is_some() && !self.handle.has_measured_delete() {
+            return Err(Error::invalid(
+                "this store has no request that deletes many keys and answers when they are gone; leave out `Mix::delete_batch`",
+            ));
+        }
+        if self.mix.only_deletes() && self.prefixes.is_empty() {
+            return Err(Error::invalid(
+                "`Mix::delete` 100 needs the prefix that earlier runs wrote to as the target, and not keys",
+            ));
+        }
+        if self.mix.lists() && self.prefixes.is_empty() {
+            return Err(Error::invalid("`Mix::list` needs a prefix as the target, and not keys"));
+        }
+        if self.mix.lists() && !self.handle.has_measured_list() {
+            return Err(Error::invalid("this store has no listing that `Mix::list` could measure"));
+        }
+        if self.prefixes.is_empty() && selection.random_offset {
+            return Err(Error::invalid(
+                "random ranges need the sizes from a listing; give a prefix as the target",
+            ));
+        }
+        if self.run_prefix().is_some() && selection.epochs.is_some() && !self.mix.reads() {
+            return Err(Error::invalid(
+                "an epoch is a pass over existing keys, and this mix reads none; use `Plan::requests` or `Mix::total_size`",
+            ));
+        }
+        Ok(())
     }
 
-    fn written_to(&self) -> Option<Location> {
-        self.run_prefix().filter(|_| self.mix.writes()).map(|prefix| self.location.with_key(prefix))
+    /// The prefix that new objects go under, such as `s3://data/objload-RUN/`. There is none if
+    /// the mix writes nothing, or writes to named keys.
+    pub fn written_to(&self) -> Option<String> {
+        self.run_prefix().filter(|_| self.mix.writes()).map(|prefix| self.handle.name(prefix))
     }
 
-    /// Where writes go, unless it is to the named keys or a loader's.
-    pub(crate) fn run_prefix(&self) -> Option<&str> {
-        let fresh = !self.prefixes.is_empty() || self.mix.put < 100.0;
-        (fresh && self.loader.is_none()).then_some(&self.run_prefix)
+    /// The prefix within the bucket that writes go under, as [`Bucket::clean_up_prefix`] takes it.
+    /// There is none if they go to named keys.
+    pub fn run_prefix(&self) -> Option<&str> {
+        let is_fresh = !self.prefixes.is_empty() || self.mix.put < 100.0;
+        is_fresh.then_some(&self.run_prefix)
     }
+
+    fn access(&self) -> Option<&Access> {
+        self.handle.address().map(|address| &address.access)
+    }
+
+    pub(crate) fn verifies_checksums(&self) -> bool {
+        self.access().is_some_and(|access| access.ais.verify_checksum)
+    }
+
+    pub(crate) fn empty_error(&self) -> Error {
+        Error::Empty(self.handle.name(self.prefixes.first().map_or("", String::as_str)))
+    }
+}
+
+/// The one bucket that all of `locations` are in.
+fn common_bucket(locations: &[Location], access: &Access) -> Result<BucketHandle, Error> {
+    let location = locations.first().ok_or_else(|| Error::invalid("no bucket is named"))?;
+    if let Some(other) = locations.iter().find(|it| it.with_key("") != location.with_key("")) {
+        return Err(Error::invalid(format!(
+            "{location} and {other} are in different buckets; give one bucket"
+        )));
+    }
+    let access = access.unified();
+    BuiltIn::of(location).check(location, &access)?;
+    BucketHandle::built_in(location, access)
 }

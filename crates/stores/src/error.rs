@@ -1,4 +1,4 @@
-use objload_core::Failure;
+use objload_core::{Failure, FailureKind};
 
 /// Why a bucket cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -21,16 +21,42 @@ pub enum Error {
     /// The store answered with something that makes no sense.
     #[error("{0}")]
     BadReply(String),
+    /// A mix of nothing but deletes found no object of an earlier run under this prefix.
+    #[error(
+        "`Mix::delete` 100 takes what earlier runs wrote to {0}, and nothing of theirs is there; \
+         first write with `Mix::put` and the same target"
+    )]
+    NothingToDelete(String),
     /// AIStore has no such bucket.
-    #[error("there is no bucket {0}; check both, or use --create-bucket")]
+    #[error("there is no bucket {0}; check both, or use `Access::create_bucket`")]
     NoBucket(String),
     /// There is no object to read.
-    #[error("{0} holds no object; check the prefix, or fill it first with --put 100 -n 1000")]
+    #[error(
+        "{0} holds no object; check the prefix, or fill it first with `Mix::put` 100 and `Plan::requests` 1000"
+    )]
     Empty(String),
 }
 
 impl Error {
     pub(crate) fn invalid(text: impl Into<String>) -> Self {
         objload_core::Error::Invalid(text.into()).into()
+    }
+
+    /// The HTTP status with which the store refused, if that is what happened.
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Refused {
+                failure: Failure { kind: FailureKind::Status(status), .. }, ..
+            } => Some(*status),
+            _ => None,
+        }
+    }
+
+    /// What the store answered, without the advice that is meant for a run that cannot begin.
+    pub(crate) fn cause(&self) -> String {
+        match self {
+            Self::Refused { failure, .. } => failure.to_string(),
+            error => error.to_string(),
+        }
     }
 }

@@ -31,6 +31,10 @@ impl Keys {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    pub(crate) fn set_size(&mut self, index: usize, size: u64) {
+        self.entries[index].1 = Some(size);
+    }
+
     /// Adds one at the end.
     pub fn push(&mut self, key: &str, size: Option<u64>) {
         self.text.push_str(key);
@@ -41,7 +45,9 @@ impl Keys {
 impl<'a> FromIterator<(&'a str, Option<u64>)> for Keys {
     fn from_iter<I: IntoIterator<Item = (&'a str, Option<u64>)>>(items: I) -> Self {
         let mut keys = Self::default();
-        items.into_iter().for_each(|(key, size)| keys.push(key, size));
+        for (key, size) in items {
+            keys.push(key, size);
+        }
         keys
     }
 }

@@ -1,15 +1,25 @@
 //! S3 and AIStore buckets for objload: addressing, credentials, listing, mixed workloads and cleanup.
 //!
+//! | To | Use |
+//! |---|---|
+//! | Run a mix of reads, writes, listings and deletes | [`Dataset`] and [`Mix`] |
+//! | Run it on several buckets | [`Datasets`] |
+//! | Write a workload of your own | [`Bucket`], [`Reader`], [`Writer`], [`Payload`] and [`names`] |
+//! | Write the objects that a job needs, if they are missing | [`StandIns`] and [`Dataset::fill`] |
+//! | Add a kind of store | [`Store`] and [`Dataset::in_store`] |
+//!
 //! ```
 //! use objload_core::{Control, Plan, Selection};
 //! use objload_stores::{Access, Dataset};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let cluster = objload_sim::Cluster::start(Default::default()).await?;
-//! let (mut plan, control, mut access) = (Plan::default(), Control::default(), Access::default());
-//! plan.requests = Some(100);
+//! let plan = Plan::counted(100);
+//! let control = Control::default();
+//! let mut access = Access::default();
+//! access.anonymous = true;
 //! access.endpoint = Some(format!("http://{}", cluster.addresses()[0]).parse()?);
-//! let mut dataset = Dataset::under(&["ais://data".parse()?], access)?;
+//! let mut dataset = Dataset::under(&["s3://data".parse()?], access)?;
 //! dataset.prepare(&plan.network, &control).await?;
 //! let report = dataset.load(&plan, &Selection::default(), Default::default(), plan.share, &control).await?;
 //! assert_eq!((dataset.keys().len(), report.total.requests.ok), (64, 100));
@@ -18,31 +28,61 @@
 
 mod access;
 mod ais;
-mod archive;
 mod bucket;
+mod built_in;
+mod bulk;
+mod checksum;
 mod cleanup;
 mod dataset;
+mod endpoints;
 mod error;
+mod handle;
 mod keys;
+mod listing;
 mod load;
-mod loader;
 mod location;
+mod lock;
 mod mix;
-mod names;
+pub mod names;
 mod payload;
+mod per_thread;
+mod proxy;
+mod reader;
+mod renamed;
+mod retries;
+mod root;
 mod s3;
+mod stand_ins;
+mod store;
+mod unique;
 mod verify;
+mod write;
 
 pub use access::{Access, Addressing};
-pub use ais::{AisOptions, Checksum, Etl};
+pub use ais::{AisOptions, Etl};
 pub use bucket::Bucket;
+pub use bulk::{BulkRequest, DeleteResult, MeasuredDelete, MeasuredList, PageCount};
+pub use checksum::Checksum;
 pub use cleanup::Cleaned;
 pub use dataset::Dataset;
 pub use error::Error;
+pub use handle::BucketHandle;
 pub use keys::Keys;
+pub use listing::Page;
+pub use load::{Datasets, RunWriter};
 pub use location::Location;
-pub use mix::Mix;
+pub use mix::{Mix, WeightedSize};
+pub use payload::Payload;
+pub use reader::{ReadCheck, Reader};
+pub use retries::Retries;
+pub use stand_ins::StandIns;
+pub use store::{
+    BatchDelete, Deletion, Marker, Multipart, OpenUpload, Store, StoreFuture, Version, manage,
+};
+pub use unique::Unique;
+pub use verify::Verify;
+pub use write::{ObjectWrite, Parts, RecentWrites, WriteOutcome, Writer, WrittenObject};
 
 // For the other objload crates, which ask for this exact version. Not a stable interface.
 #[doc(hidden)]
-pub use loader::{Loader, LoaderId};
+pub use proxy::proxy_notice;

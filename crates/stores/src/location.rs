@@ -19,7 +19,7 @@ pub struct Location {
 
 impl Location {
     /// Whether `text` is meant as a location, and not as a URL.
-    pub fn is_meant_by(text: &str) -> bool {
+    pub fn has_store_scheme(text: &str) -> bool {
         text.starts_with("s3://") || text.starts_with("ais://")
     }
 
@@ -28,7 +28,17 @@ impl Location {
         self.ais_namespace.is_some()
     }
 
-    pub(crate) fn with_key(&self, key: &str) -> Self {
+    /// Whether the bucket's name is a valid start of a host name.
+    pub(crate) fn fits_a_host_name(&self) -> bool {
+        self.bucket.split('.').all(|label| {
+            (1..=63).contains(&label.len())
+                && label.trim_matches('-') == label
+                && label.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+        })
+    }
+
+    /// Another key or prefix in the same bucket.
+    pub fn with_key(&self, key: &str) -> Self {
         Self { key: key.into(), ..self.clone() }
     }
 }
@@ -51,7 +61,7 @@ impl FromStr for Location {
             || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
         {
             return Err(Error::invalid(
-                "a bucket's name is letters, digits and -._; a host goes into --endpoint",
+                "a bucket's name is letters, digits and -._; a host goes into `Access::endpoint`",
             ));
         }
         if key.len() > 1024 {

@@ -1,13 +1,20 @@
 //! Checks a body against the content that its key must have, and says what kind of wrong it is.
 
-use objload_core::{Failure, FailureKind, Head, Sink, Take};
+use objload_core::{BodyHandling, Failure, FailureKind, Head, Sink};
 
-use crate::payload::Content;
+use crate::{Unique, names, payload::Content};
 
 const SAMPLE: usize = 32;
+/// How much unique content is made at a time, to compare with.
+const BUFFER_SIZE: usize = 8 * 1024;
 
-pub(crate) struct Verify {
+/// A [`Sink`] that checks an object, or any range of it, against its key's [`Payload`](crate::Payload).
+/// Use a new one for each request. A difference fails the request as [`FailureKind::WrongData`].
+#[derive(Debug)]
+pub struct Verify {
     content: Content,
+    /// Whether the key says which kind of content its object has.
+    kind_is_known: bool,
     offset: u64,
     /// The size of the object, if it is known.
     size: Option<u64>,
@@ -17,13 +24,32 @@ pub(crate) struct Verify {
 }
 
 impl Verify {
-    pub(crate) fn new(key: &str, size: Option<u64>) -> Self {
-        let size = crate::names::parse(key).map(|(_, written)| written).or(size);
-        Self { content: Content::of(key), offset: 0, size, whole: true, wrong: Vec::new() }
+    /// Checks a read of `key`. `size` is the object's size if that is known, as from a listing.
+    pub fn new(key: &str, size: Option<u64>) -> Self {
+        let name = names::parse(key);
+        let mut content = Content::of(key);
+        content.unique = name.and_then(|name| name.unique);
+        Self {
+            content,
+            kind_is_known: name.is_some(),
+            offset: 0,
+            size: name.map(|name| name.size).or(size),
+            whole: true,
+            wrong: Vec::new(),
+        }
+    }
+
+    /// Expects `unique` content, unless the key is one that objload made up, and so says itself.
+    pub fn assuming(mut self, unique: Option<Unique>) -> Self {
+        if !self.kind_is_known {
+            self.content.unique = unique;
+        }
+        self
     }
 
     fn diagnosis(&self) -> Failure {
-        let (at, got) = (self.offset, &self.wrong[..]);
+        let at = self.offset;
+        let got = &self.wrong[..];
         let expected = (at..).map(|offset| self.content.at(offset, 1).0[0]);
         let flipped: u32 = got.iter().zip(expected).map(|(a, b)| (a ^ b).count_ones()).sum();
         let from_the_start: Vec<_> = (0..at.min(8))
@@ -47,7 +73,12 @@ impl Verify {
                     format!("the bytes are shifted: they match offset {origin}")
                 }
                 Some(_) => "it is the content of another key".into(),
-                None => "it is damaged, or objload did not write this object".to_owned(),
+                None if self.kind_is_known => {
+                    "it is damaged, or objload did not write this object".into()
+                }
+                None => "it is damaged, or objload did not write this object, or did so with \
+                         another `Mix::unique` or `Mix::compressibility`"
+                    .to_owned(),
             }
         };
         Failure::new(FailureKind::WrongData, format!("wrong at offset {at}: {what}"))
@@ -55,21 +86,27 @@ impl Verify {
 }
 
 impl Sink for Verify {
-    fn head(&mut self, head: &Head) -> Result<Take, Failure> {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
         if let Some(range) = head.content_range() {
-            (self.offset, self.size, self.whole) = (range.first, range.total.or(self.size), false);
+            self.offset = range.first;
+            self.size = range.total.or(self.size);
+            self.whole = false;
         }
-        Ok(if head.is_success() { Take::Deliver } else { Take::Discard })
+        Ok(if head.is_success() { BodyHandling::Deliver } else { BodyHandling::Discard })
     }
 
     fn body(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
+        let mut buffer = vec![0; self.content.unique.map_or(0, |_| bytes.len().min(BUFFER_SIZE))];
         while !bytes.is_empty() && self.wrong.is_empty() {
-            let (expected, _) = self.content.at(self.offset, bytes.len() as u64);
+            let most = bytes.len() as u64;
+            let made = self.content.make(self.offset, most, &mut buffer);
+            let expected = made.unwrap_or_else(|| self.content.at(self.offset, most).0);
             let right = match bytes.starts_with(expected) {
                 true => expected.len(),
                 false => bytes.iter().zip(expected).take_while(|(a, b)| a == b).count(),
             };
-            (self.offset, bytes) = (self.offset + right as u64, &bytes[right..]);
+            self.offset += right as u64;
+            bytes = &bytes[right..];
             if right < expected.len() {
                 break;
             }

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    path::PathBuf,
     process::{Command, Stdio},
 };
 
@@ -9,6 +10,9 @@ use super::nginx::{Daemon, Site, free_ports, wait_until};
 
 pub const KEYS: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", "objload-id"), ("AWS_SECRET_ACCESS_KEY", "objload-s3cret")];
+
+/// Where MinIO looks for one, under its home.
+const CERTIFICATE: &str = ".minio/certs/public.crt";
 
 pub struct Store {
     pub endpoint: String,
@@ -19,7 +23,32 @@ pub struct Store {
 impl Store {
     /// With a bucket called `data`, behind the words of `prefix`.
     pub fn minio(prefix: &[&str]) -> Self {
-        let (site, [port, console]) = (Site::new(), free_ports());
+        Self::minio_at(Site::new(), prefix)
+    }
+
+    /// Over TLS, with a certificate from plain `openssl req -x509` at [`Store::certificate`].
+    pub fn minio_with_tls() -> Self {
+        let site = Site::new();
+        let certificate = site.path(CERTIFICATE);
+        fs::create_dir_all(certificate.parent().unwrap()).unwrap();
+        let made = Command::new("openssl")
+            .args(["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=minio"])
+            .args(["-addext", "subjectAltName=IP:127.0.0.1", "-keyout"])
+            .arg(certificate.with_file_name("private.key"))
+            .arg("-out")
+            .arg(&certificate)
+            .output()
+            .expect("openssl");
+        assert!(made.status.success(), "{made:?}");
+        Self::minio_at(site, &[])
+    }
+
+    pub fn certificate(&self) -> Option<PathBuf> {
+        Some(self.site.path(CERTIFICATE)).filter(|path| path.exists())
+    }
+
+    fn minio_at(site: Site, prefix: &[&str]) -> Self {
+        let [port, console] = free_ports();
         let mut minio = Command::new("env");
         minio.args(prefix).args([
             "minio",
@@ -44,7 +73,9 @@ impl Store {
         let log = fs::File::create(site.path("server.log")).unwrap();
         let daemon =
             Daemon::start(server.env("HOME", site.path("")).stdout(Stdio::null()).stderr(log));
-        let store = Self { endpoint: format!("http://127.0.0.1:{port}"), _daemon: daemon, site };
+        let scheme = if site.path(CERTIFICATE).exists() { "https" } else { "http" };
+        let store =
+            Self { endpoint: format!("{scheme}://127.0.0.1:{port}"), _daemon: daemon, site };
         super::nginx::await_port(port);
         wait_until("the store makes a bucket", || store.s5cmd(&["mb", "s3://data"]).is_some());
         store
@@ -56,6 +87,8 @@ impl Store {
         s5cmd
             .envs(KEYS)
             .envs([("AWS_REGION", "us-east-1"), ("AWS_EC2_METADATA_DISABLED", "true")])
+            .env_remove("AWS_CA_BUNDLE")
+            .envs(self.certificate().map(|path| ("SSL_CERT_FILE", path)))
             .env_remove("AWS_SESSION_TOKEN");
         let output = s5cmd
             .args(["--endpoint-url", &self.endpoint, "--retry-count", "1"])

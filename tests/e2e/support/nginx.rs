@@ -40,7 +40,8 @@ impl Drop for Daemon {
         while matches!(self.0.try_wait(), Ok(None)) && asked.elapsed() < Duration::from_secs(2) {
             sleep(Duration::from_millis(5));
         }
-        let _ = (self.0.kill(), self.0.wait());
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 
@@ -83,8 +84,8 @@ impl Site {
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.distinguished_name.push(DnType::CommonName, "test CA");
         let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate().unwrap()).unwrap();
-        let (key, names) =
-            (KeyPair::generate().unwrap(), ["cluster.test", "127.0.0.1"].map(String::from));
+        let key = KeyPair::generate().unwrap();
+        let names = ["cluster.test", "127.0.0.1"].map(String::from);
         let cert = CertificateParams::new(names).unwrap().signed_by(&key, &ca).unwrap();
         for (name, pem) in
             [("ca.pem", ca.pem()), ("cert.pem", cert.pem()), ("key.pem", key.serialize_pem())]
@@ -128,7 +129,7 @@ impl Site {
                 .args(prefix)
                 .args([program, "-p", &root, "-e", &errors, "-c", &config]),
         );
-        // It writes its number once it listens.
+        // nginx writes its process id once it listens.
         wait_until("nginx has started", || self.path(&format!("{name}.pid")).exists());
         daemon
     }

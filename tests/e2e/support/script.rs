@@ -75,10 +75,12 @@ impl Script {
     pub fn on(address: &str, handler: impl Handler) -> Self {
         let listener = TcpListener::bind(address).unwrap();
         let script = Self { address: listener.local_addr().unwrap(), seen: Arc::default() };
-        let (seen, handler) = (script.seen.clone(), Arc::new(handler));
+        let seen = script.seen.clone();
+        let handler = Arc::new(handler);
         thread::spawn(move || {
             for (connection, stream) in listener.incoming().flatten().enumerate() {
-                let (seen, handler) = (seen.clone(), handler.clone());
+                let seen = seen.clone();
+                let handler = handler.clone();
                 thread::spawn(move || serve(connection, stream, &seen, &*handler));
             }
         });

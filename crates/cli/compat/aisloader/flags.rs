@@ -7,7 +7,8 @@ use objload_core::Url;
 use objload_stores::Checksum;
 use serde_json::Value;
 
-use crate::{args::values, compat::go_flags::GoBool};
+use super::names::LoaderId;
+use crate::{args::values, compat::go_flags::GoBool, exit::Exit};
 
 /// Loads an AIStore or S3 bucket. Flags take one dash or two.
 #[derive(Parser)]
@@ -82,12 +83,18 @@ pub struct Flags {
     /// The smallest object
     #[arg(long, value_parser = size, default_value = "1MiB")]
     pub minsize: u64,
+    /// With -s3endpoint, the number of parts of a multipart upload; 0 is none
+    #[arg(long, value_parser = clap::value_parser!(u16).range(..=10_000), default_value = "0")]
+    pub multipart_chunks: u16,
     /// Requests at once
     #[arg(long, default_value = "10")]
     pub numworkers: usize,
     /// Save objload's own report, with percentiles and a row for each target
     #[arg(long)]
     pub output: Option<PathBuf>,
+    /// The percentage of PUTs that are multipart uploads
+    #[arg(long, value_parser = clap::value_parser!(u8).range(..=100), default_value = "0")]
+    pub pctmultipart: u8,
     /// The percentage of PUTs
     #[arg(long, value_parser = clap::value_parser!(u8).range(..=100), default_value = "0")]
     pub pctput: u8,
@@ -109,6 +116,9 @@ pub struct Flags {
     /// Name new objects by 32 random letters, unless the id is in their names
     #[arg(long, go_bool = Some(true))]
     pub randomname: bool,
+    /// Send each request to one of the cluster's gateways, at random
+    #[arg(long, go_bool = Some(false))]
+    pub randomproxy: bool,
     /// What is written: tar is an archive, and the others are random bytes
     #[arg(long, value_parser = ["sg", "file", "rand", "tar"], default_value = "sg")]
     pub readertype: String,
@@ -119,7 +129,7 @@ pub struct Flags {
     #[arg(long, value_parser = size, default_value = "0")]
     pub readoff: u64,
     /// Go straight to this S3 endpoint
-    #[arg(long, value_parser = values::UnquotedUrl)]
+    #[arg(long, value_parser = values::Unquoted(str::parse::<Url>))]
     pub s3endpoint: Option<Url>,
     /// The AWS profile for that
     #[arg(long)]
@@ -186,6 +196,29 @@ pub struct Flags {
     pub version: bool,
     #[arg(hide = true, value_parser = ["usage", "help", "version"])]
     pub word: Option<String>,
+}
+
+impl Flags {
+    pub fn id(&self) -> Result<LoaderId, Exit> {
+        LoaderId::new(&self.loaderid, self.loadernum, self.loaderidhashlen)
+    }
+
+    pub fn names_at_random(&self) -> bool {
+        self.randomname && self.loadernum == 0 && self.loaderidhashlen == 0
+    }
+
+    pub fn wipes(&self) -> bool {
+        self.cleanup == Some(true)
+    }
+
+    pub fn writes_in_parts(&self) -> bool {
+        self.pctput > 0 && self.multipart_chunks > 0 && self.pctmultipart > 0
+    }
+
+    /// The files that are read, which no output may overwrite.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.filelist, &self.etl_spec, &self.tokenfile].into_iter().flatten()
+    }
 }
 
 /// Every suffix is binary: `1MB` is `1MiB`.

@@ -1,69 +1,188 @@
-//! From aisloader's flags to a plan and a dataset.
+//! Turns aisloader's flags into the settings of a load.
 
-use std::{env, time::Duration};
+use std::{env, num::NonZero, sync::Arc, time::Duration};
 
-use objload_core::{ByteRange, Order, Plan, Selection, Url, read_list};
-use objload_stores::{Access, Addressing, Checksum, Dataset, Etl, Loader, LoaderId, Location};
+use objload_core::{ByteRange, Control, Order, Plan, Selection, Url, read_list};
+use objload_stores::{Access, Addressing, Bucket, Checksum, Dataset, Error, Etl, Keys, Location};
 use rand::distr::{Alphabetic, SampleString};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::flags::Flags;
+use super::{checks::LARGEST_S3_PUT, cluster::Cluster, flags::Flags, names::Names};
 use crate::{
     exit::Exit,
     targets::{read_file, read_text},
 };
 
-const LARGEST_S3_PUT: u64 = 5 << 30;
-
 pub struct Setup {
     pub plan: Plan,
     pub selection: Selection,
-    pub dataset: Dataset,
+    pub puts: Puts,
     pub location: Location,
     pub access: Access,
     pub etl: Option<Etl>,
     /// With no time and no other limit there is no load, only perhaps a cleanup.
     pub idle: bool,
+    pub get_config: bool,
+    pub random_gateway: bool,
+    /// A cleanup destroys a bucket of the cluster's own. From any other it deletes objects.
+    pub cleanup_destroys: bool,
+    skip_list: bool,
+    /// The keys from `-filelist`, which take the place of a listing.
+    named_keys: Option<Arc<Keys>>,
+    /// The targets and the mix, as a report's plan shows them.
+    description: Value,
+}
+
+/// What is written.
+#[derive(Clone, Serialize)]
+pub struct Puts {
+    /// The percentage of turns that write.
+    #[serde(skip)]
+    pub percent: u8,
+    #[serde(skip)]
+    pub min_size: u64,
+    #[serde(skip)]
+    pub max_size: u64,
+    #[serde(flatten)]
+    pub names: Names,
+    /// No write begins once this many have.
+    pub max_puts: Option<u64>,
+    /// No write begins once this many bytes have been taken on.
+    pub max_bytes: Option<u64>,
+    /// Each object is a tar archive.
+    pub tar: bool,
+    pub multipart: Option<Multipart>,
+    /// The names are remembered, since a cleanup will delete them.
+    #[serde(skip)]
+    pub keep_names: bool,
+}
+
+/// The percentage of writes that go in parts, and the number of parts in each.
+#[derive(Clone, Copy, Serialize)]
+pub struct Multipart {
+    pub percent: u8,
+    pub chunks: u16,
 }
 
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// To aisloader, a limit of 0 is no limit.
+fn limit(value: u64) -> Option<u64> {
+    NonZero::new(value).map(NonZero::get)
+}
+
+impl Setup {
+    /// Opens the bucket, and adds its TLS settings to the plan.
+    pub async fn open(&mut self, control: &Control) -> Result<Arc<Bucket>, Error> {
+        let network = &self.plan.network;
+        let bucket = match self.get_config {
+            true => Bucket::open_unchecked(&self.location, &self.access, network, control).await?,
+            false => Bucket::open(&self.location, &self.access, network, control).await?,
+        };
+        self.plan.network = bucket.network(network);
+        Ok(bucket)
+    }
+
+    /// The objects that are there before the run, as far as the flags ask to know them.
+    pub async fn list(&self, bucket: &Bucket, control: &Control) -> Result<Arc<Keys>, Error> {
+        if let Some(keys) = &self.named_keys {
+            return Ok(keys.clone());
+        }
+        if self.skip_list || self.get_config {
+            return Ok(Arc::default());
+        }
+        Ok(bucket.list(&[&self.location.key], &self.plan.network, control).await?.into())
+    }
+
+    pub fn cluster<'a>(&'a self, bucket: &'a Arc<Bucket>) -> Result<Cluster<'a>, Exit> {
+        let gateway = self.access.endpoint.as_ref().ok_or(Exit::usage("no gateway is named"))?;
+        Ok(Cluster { gateway, bucket, network: &self.plan.network })
+    }
+
+    /// The load as the saved report's plan shows it.
+    pub fn describe(&self, flags: &Flags, bucket: &Bucket, listed: &Keys) -> Value {
+        let mut described = self.description.clone();
+        for (name, value) in bucket.handle().describe() {
+            described[name] = value;
+        }
+        described["keys"] = listed.len().into();
+        // aisloader's names are not under a prefix of their own.
+        described["written_to"] = Value::Null;
+        described["loader"] = json!(self.puts);
+        let switches = [
+            ("skip_list", self.skip_list),
+            ("will_wipe", flags.wipes()),
+            ("get_config", self.get_config),
+            ("random_gateway", self.random_gateway),
+            ("trace", true),
+        ];
+        for (name, value) in switches {
+            described["loader"][name] = value.into();
+        }
+        described
+    }
+}
+
 impl Flags {
-    pub fn id(&self) -> Result<LoaderId, Exit> {
-        Ok(LoaderId::new(&self.loaderid, self.loadernum, self.loaderidhashlen)?)
-    }
-
-    pub fn names_at_random(&self) -> bool {
-        self.randomname && self.loadernum == 0 && self.loaderidhashlen == 0
-    }
-
-    pub fn wipes(&self) -> bool {
-        self.cleanup == Some(true)
-    }
-
     pub fn setup(&self) -> Result<Setup, Exit> {
         let (provider, location) = self.location()?;
         self.check(&provider)?;
-        let etl = match (&self.etl, &self.etl_spec) {
-            (Some(name), _) => Some(Etl::built_in(name)?),
-            (_, Some(path)) => Some(
-                Etl::from_spec(&read_text(path)?)
-                    .map_err(|error| Exit::from(error).about(path.display()))?,
-            ),
-            _ => None,
-        };
-        let until_maxputs =
-            self.duration == Some(Duration::ZERO) && self.maxputs > 0 && self.pctput > 0;
-        let limited = self.totalputsize > 0 || self.epochs > 0 || until_maxputs;
-        let idle = self.duration == Some(Duration::ZERO) && !limited && !self.stoppable;
+        let etl = self.etl()?;
+        let has_no_time = self.duration == Some(Duration::ZERO);
+        let ends_at_maxputs = has_no_time && self.maxputs > 0 && self.pctput > 0;
+        let ends_by_itself = self.totalputsize > 0 || self.epochs > 0 || ends_at_maxputs;
+        let idle = has_no_time && !ends_by_itself && !self.stoppable;
+        let is_clusters_own = provider == "ais";
+        let is_in_remote_cluster = location.to_string().starts_with("ais://@");
+        let cleanup_destroys = is_clusters_own && !is_in_remote_cluster;
+
         let mut access = self.access(provider)?;
         access.ais.etl = etl.as_ref().map(|etl| etl.name().into());
-        access.ais.create =
-            location.is_ais() && access.ais.provider.is_none() && self.pctput == 100 && !idle;
+        access.create_bucket = is_clusters_own && self.pctput == 100 && !idle;
+        let selection = self.selection();
+        let dataset = self.dataset(&location, &access)?;
+        Ok(Setup {
+            description: dataset.describe(&selection)?,
+            named_keys: self.filelist.is_some().then(|| dataset.keys().clone().into()),
+            puts: self.puts(&location, cleanup_destroys)?,
+            plan: self.plan(ends_by_itself)?,
+            selection,
+            location,
+            access,
+            etl,
+            idle,
+            get_config: self.getconfig,
+            random_gateway: self.randomproxy,
+            cleanup_destroys,
+            skip_list: self.skiplist,
+        })
+    }
 
+    fn etl(&self) -> Result<Option<Etl>, Exit> {
+        if let Some(name) = &self.etl {
+            return Ok(Some(Etl::built_in(name)?));
+        }
+        let Some(path) = &self.etl_spec else { return Ok(None) };
+        let etl = Etl::from_spec(&read_text(path)?);
+        etl.map(Some).map_err(|error| Exit::from(error).about(path.display()))
+    }
+
+    fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        selection.order = if self.uniquegets { Order::Shuffle } else { Order::Uniform };
+        selection.epochs = limit(self.epochs);
+        selection.range =
+            limit(self.readlen).map(|length| ByteRange { offset: self.readoff, length });
+        selection
+    }
+
+    /// The same load in objload's own terms. It is checked and described, but not run.
+    fn dataset(&self, location: &Location, access: &Access) -> Result<Dataset, Exit> {
         let mut dataset = match &self.filelist {
-            None => Dataset::under(std::slice::from_ref(&location), access.clone())?,
+            None => Dataset::under(std::slice::from_ref(location), access.clone())?,
             Some(path) => {
                 let named = |key: &str| {
                     let mut named = location.clone();
@@ -73,105 +192,16 @@ impl Flags {
                 Dataset::named(&read_file(path, |input| read_list(input, named))?, access.clone())?
             }
         };
-        (dataset.mix.put, dataset.mix.size) = (self.pctput.into(), (self.minsize, self.maxsize));
+        dataset.mix.put = self.pctput.into();
+        dataset.mix.size = (self.minsize, self.maxsize);
         if self.s3endpoint.is_some() {
-            // In one piece, so that the table's latency is that of whole objects.
+            // Only -multipart-chunks cuts an object up.
             dataset.mix.multipart_threshold = LARGEST_S3_PUT;
         }
-        dataset.loader = Some(self.loader(&location)?);
-
-        let mut selection = Selection::default();
-        selection.order = if self.uniquegets { Order::Shuffle } else { Order::Uniform };
-        selection.epochs = Some(self.epochs).filter(|&epochs| epochs > 0);
-        selection.range =
-            (self.readlen > 0).then_some(ByteRange { offset: self.readoff, length: self.readlen });
-        dataset.describe(&selection)?;
-        Ok(Setup { plan: self.plan(limited)?, selection, dataset, location, access, etl, idle })
+        Ok(dataset)
     }
 
-    /// The flags that this load has no use for. Scripts pass them, so they are not refused.
-    pub fn unused(&self) -> Vec<&'static str> {
-        let (no_puts, no_gets) = (self.pctput == 0, self.pctput == 100 || self.getconfig);
-        let flags = [
-            ("-maxputs", no_puts && self.maxputs > 0),
-            ("-putshards", no_puts && self.putshards > 0),
-            ("-readertype", no_puts && self.readertype == "tar"),
-            ("-cksum-type", no_puts && self.cksum_type.is_some()),
-            ("-subdir", no_puts && self.filelist.is_some() && !self.subdir.is_empty()),
-            ("-latest", no_gets && self.latest),
-            ("-readlen", no_gets && self.readlen > 0),
-            ("-etl", no_gets && (self.etl.is_some() || self.etl_spec.is_some())),
-            ("-bprops", self.getconfig && self.bprops.is_some()),
-        ];
-        flags.into_iter().filter_map(|(name, unused)| unused.then_some(name)).collect()
-    }
-
-    fn check(&self, provider: &str) -> Result<(), Exit> {
-        let direct = self.s3endpoint.is_some();
-        let needs_aistore = self.wipes()
-            || self.trace_http
-            || self.verifyhash
-            || self.getconfig
-            || self.cached
-            || self.latest
-            || self.ip.is_some()
-            || self.port.is_some()
-            || self.tokenfile.is_some()
-            || self.bprops.is_some()
-            || self.cksum_type.is_some()
-            || self.etl.is_some()
-            || self.etl_spec.is_some();
-        let faults = [
-            (
-                !self.bucket.is_empty() && self.cleanup.is_none() && !direct,
-                "-cleanup is required: -cleanup=true destroys the bucket after the run, and -cleanup=false keeps it",
-            ),
-            (self.minsize > self.maxsize, "-minsize is above -maxsize"),
-            (self.batchsize == 0, "-batchsize must be at least 1"),
-            (
-                self.skiplist && self.filelist.is_none() && self.pctput < 100,
-                "-skiplist needs -pctput=100",
-            ),
-            (
-                self.epochs > 0 && (self.pctput == 100 || self.getconfig),
-                "-epochs counts GETs of objects, and this load has none",
-            ),
-            (
-                self.totalputsize > 0
-                    && self.pctput == 0
-                    && self.duration.is_none_or(|time| time.is_zero())
-                    && self.epochs == 0,
-                "-totalputsize would never be reached without -pctput",
-            ),
-            (
-                self.getconfig && (self.pctput > 0 || self.wipes()),
-                "-getconfig touches no bucket; leave out -pctput and -cleanup=true",
-            ),
-            (self.readoff > 0 && self.readlen == 0, "-readoff needs -readlen"),
-            (self.subdir.starts_with('/'), "-subdir may not begin with /"),
-            (self.etl.is_some() && self.etl_spec.is_some(), "give -etl or -etl-spec, not both"),
-            (self.cached && self.pctput == 100, "-cached is about reads, and this load has none"),
-            (
-                self.cached && provider == "ais" && !self.bucket.contains('@'),
-                "-cached is for remote buckets",
-            ),
-            (
-                direct && self.maxsize > LARGEST_S3_PUT,
-                "with -s3endpoint, -maxsize may be 5GiB at most",
-            ),
-            (direct && provider != "aws", "-s3endpoint needs an s3:// bucket"),
-            (
-                direct && needs_aistore,
-                "-s3endpoint goes around AIStore, so it takes none of -ip, -port, -tokenfile, -cleanup=true, -bprops, -cached, -latest, -cksum-type, -verifyhash, -etl, -getconfig and -trace-http",
-            ),
-            (
-                !direct && (self.s3profile.is_some() || self.s3_use_path_style),
-                "-s3profile and -s3-use-path-style need -s3endpoint",
-            ),
-        ];
-        faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Exit::usage(fault)))
-    }
-
+    /// Returns the bucket's provider, and the bucket with the folder of `-subdir`.
     fn location(&self) -> Result<(String, Location), Exit> {
         let provider_of = |name: &str| match name {
             "s3" | "aws" => Ok("aws"),
@@ -205,10 +235,23 @@ impl Flags {
     fn access(&self, provider: String) -> Result<Access, Exit> {
         let mut access = Access::default();
         if let Some(endpoint) = &self.s3endpoint {
-            (access.endpoint, access.profile) = (Some(endpoint.clone()), self.s3profile.clone());
+            access.endpoint = Some(endpoint.clone());
+            access.profile = self.s3profile.clone();
             access.addressing = self.s3_use_path_style.then_some(Addressing::Path);
             return Ok(access);
         }
+        access.endpoint = Some(self.gateway()?);
+        access.checksum = self.cksum_type.or(Some(Checksum::Xxhash));
+        access.ais.provider = Some(provider).filter(|it| it != "ais");
+        access.ais.token_file = self.tokenfile.clone();
+        access.ais.cached = self.cached;
+        access.ais.latest = self.latest;
+        access.ais.verify_checksum = self.verifyhash;
+        access.ais.properties = self.bprops.clone();
+        Ok(access)
+    }
+
+    fn gateway(&self) -> Result<Url, Exit> {
         let host = self.ip.as_deref().unwrap_or("localhost");
         let gateway = match variable("AIS_ENDPOINT") {
             Some(_) if self.ip.is_some() || self.port.is_some() => {
@@ -218,40 +261,37 @@ impl Flags {
             None => format!("{host}:{}", self.port.unwrap_or(8080)),
         };
         let gateway = if gateway.contains("://") { gateway } else { format!("http://{gateway}") };
-        access.endpoint =
-            Some(gateway.parse::<Url>().map_err(|error| Exit::usage(error).about("the gateway"))?);
-        let ais = &mut access.ais;
-        (ais.provider, ais.token_file) =
-            (Some(provider).filter(|it| it != "ais"), self.tokenfile.clone());
-        (ais.cached, ais.latest, ais.verify_checksum) = (self.cached, self.latest, self.verifyhash);
-        (ais.checksum, ais.properties) =
-            (self.cksum_type.or(Some(Checksum::Xxhash)), self.bprops.clone());
-        Ok(access)
+        gateway.parse().map_err(|error| Exit::usage(error).about("the gateway"))
     }
 
-    fn loader(&self, location: &Location) -> Result<Loader, Exit> {
-        let (mut loader, limit) =
-            (Loader::default(), |most: u64| Some(most).filter(|&most| most > 0));
-        (loader.prefix, loader.shards) = (location.key.clone(), self.putshards);
-        loader.id = Some(self.id()?).filter(|_| !self.names_at_random());
-        (loader.max_puts, loader.max_bytes) = (limit(self.maxputs), limit(self.totalputsize));
-        (loader.tar, loader.skip_list) = (self.readertype == "tar", self.skiplist);
-        (loader.get_config, loader.will_wipe) = (self.getconfig, self.wipes());
-        // Always, since a signal can ask for it at any time.
-        loader.trace = true;
-        Ok(loader)
+    fn puts(&self, location: &Location, cleanup_destroys: bool) -> Result<Puts, Exit> {
+        let id = Some(self.id()?).filter(|_| !self.names_at_random());
+        let multipart = Multipart { percent: self.pctmultipart, chunks: self.multipart_chunks };
+        Ok(Puts {
+            percent: self.pctput,
+            min_size: self.minsize,
+            max_size: self.maxsize,
+            names: Names { prefix: location.key.clone(), shards: self.putshards, id },
+            max_puts: limit(self.maxputs),
+            max_bytes: limit(self.totalputsize),
+            tar: self.readertype == "tar",
+            multipart: self.writes_in_parts().then_some(multipart),
+            keep_names: self.wipes() && !cleanup_destroys,
+        })
     }
 
-    fn plan(&self, limited: bool) -> Result<Plan, Exit> {
-        let (mut plan, finite) = (Plan::default(), |time: &Duration| !time.is_zero());
+    fn plan(&self, ends_by_itself: bool) -> Result<Plan, Exit> {
+        let is_limit = |time: &Duration| !time.is_zero();
+        let default_duration = (!ends_by_itself).then_some(Duration::from_secs(60));
+        let mut plan = Plan::default();
         plan.concurrency = self.numworkers;
-        plan.duration =
-            self.duration.or((!limited).then_some(Duration::from_secs(60))).filter(finite);
+        plan.duration = self.duration.or(default_duration).filter(is_limit);
         plan.seed = if self.seed == 0 { rand::random::<u64>() >> 1 } else { self.seed as u64 };
         let network = &mut plan.network;
-        network.timeout = Some(self.timeout).filter(finite);
-        [network.cert, network.key] =
-            ["AIS_CRT", "AIS_CRT_KEY"].map(|name| variable(name).map(Into::into));
+        network.timeout = Some(self.timeout).filter(is_limit);
+        // An ais:// bucket reads these by itself, but here they hold for -s3endpoint too.
+        network.cert = variable("AIS_CRT").map(Into::into);
+        network.key = variable("AIS_CRT_KEY").map(Into::into);
         network.ca_certs.extend(variable("AIS_CLIENT_CA").map(Into::into));
         network.insecure = variable("AIS_SKIP_VERIFY_CRT")
             .is_some_and(|it| ["true", "1", "yes", "on"].contains(&&*it.to_lowercase()));

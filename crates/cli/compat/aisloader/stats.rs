@@ -3,21 +3,21 @@
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use objload_core::Live;
+use objload_core::LiveCounts;
 use objload_report::{live::Counts, units::count};
 use serde::Serialize;
 
 /// objload's name for each operation, and aisloader's in its table.
 const OPERATIONS: [(&str, &str); 3] = [("put", "PUT"), ("get", "GET"), ("getconfig", "CFG")];
 
-/// What happened in some time up to now.
+/// What happened in a stretch of time that ends now.
 #[derive(Clone, Copy)]
-pub struct Span<'a> {
+pub struct Period<'a> {
     pub counts: &'a Counts,
     pub length: Duration,
 }
 
-impl Span<'_> {
+impl Period<'_> {
     fn of(self, operation: &str) -> Figures {
         let live = self.counts.of(operation);
         let (min, max) = live.latency_range.unwrap_or_default();
@@ -27,9 +27,12 @@ impl Span<'_> {
     }
 }
 
+/// The figures of one operation in a period.
 struct Figures {
-    live: Live,
+    live: LiveCounts,
+    /// The least, the mean and the greatest.
     latency: [Duration; 3],
+    /// In bytes a second.
     rate: u64,
 }
 
@@ -64,10 +67,10 @@ pub fn heading() -> String {
     format!("\n{}", line(names))
 }
 
-pub fn interval_lines(interval: Span, run: Span) -> String {
+pub fn interval_lines(interval: Period, run: Period) -> String {
     let row = |(operation, name)| {
-        let (now, all) =
-            (Some(interval.of(operation)).filter(|it| !it.is_empty())?, run.of(operation));
+        let now = Some(interval.of(operation)).filter(|it| !it.is_empty())?;
+        let all = run.of(operation);
         let queues =
             if name == "CFG" { String::new() } else { format!(" {} 0", now.live.pending.max(0)) };
         let errors = format!("{} ({})", count(now.live.failed), count(all.live.failed));
@@ -88,17 +91,16 @@ pub fn interval_lines(interval: Span, run: Span) -> String {
     OPERATIONS.into_iter().filter_map(row).collect()
 }
 
-pub fn final_lines(run: Span) -> String {
+pub fn final_lines(run: Period) -> String {
     let row = |(operation, name)| {
         let all = Some(run.of(operation)).filter(|it| !it.is_empty())?;
-        let (bytes, rate) = (size(all.live.delivered(), 1, ""), size(all.rate, 2, "/s"));
         Some(line([
             &clock(),
             name,
             &count(all.live.ok),
-            &bytes,
+            &size(all.live.delivered(), 1, ""),
             &all.latency(),
-            &rate,
+            &size(all.rate, 2, "/s"),
             &count(all.live.failed),
         ]))
     };
@@ -125,20 +127,20 @@ struct Entry {
     throughput: String,
 }
 
-pub fn json(span: Span) -> String {
+pub fn json(period: Period) -> String {
     let [get, put, cfg] = ["get", "put", "getconfig"].map(|operation| {
-        let Figures { live, latency, rate } = span.of(operation);
+        let Figures { live, latency, rate } = period.of(operation);
         let [min_latency, latency, max_latency] = latency.map(|time| time.as_nanos());
         Entry {
             start_time: ZonedDateTime::now()
-                .saturating_sub(span.length)
+                .saturating_sub(period.length)
                 .strftime("%Y-%m-%dT%H:%M:%S%.f%:z")
                 .to_string(),
             count: live.ok.to_string(),
             bytes: live.delivered().to_string(),
             errors: live.failed,
             latency,
-            duration: span.length.as_nanos(),
+            duration: period.length.as_nanos(),
             min_latency,
             max_latency,
             throughput: rate.to_string(),
@@ -147,7 +149,7 @@ pub fn json(span: Span) -> String {
     format!("\n{}", serde_json::to_string_pretty(&Element { get, put, cfg }).unwrap_or_default())
 }
 
-pub fn statsd(interval: Span, tracing: bool) -> Vec<String> {
+pub fn statsd(interval: Period, tracing: bool) -> Vec<String> {
     let mut lines = Vec::new();
     for (operation, _) in OPERATIONS {
         let Figures { live, latency: [min, mean, max], rate } = interval.of(operation);
@@ -155,6 +157,7 @@ pub fn statsd(interval: Span, tracing: bool) -> Vec<String> {
         if live.ok > 0 || !is_config {
             lines.push(format!("{operation}.count:{}|c", live.ok));
         }
+        // A mean stands for all of its requests, which StatsD calls a sample rate.
         let sampled = if live.ok > 1 {
             format!("|@{:.6}", (1.0 / live.ok as f64).max(1e-6))
         } else {
@@ -181,13 +184,12 @@ pub fn statsd(interval: Span, tracing: bool) -> Vec<String> {
             ("latency.targetresponse", target.wait),
             ("latency.posthttp", target.download),
         ];
-        phases.truncate(if is_config {
-            2
-        } else if tracing {
-            usize::MAX
-        } else {
-            0
-        });
+        if is_config {
+            // The gateway answers by itself, and aisloader always sends these two.
+            phases.truncate(2);
+        } else if !tracing {
+            phases.clear();
+        }
         let phases = phases.into_iter().map(|(name, sum)| (name, sum.div_f64(live.ok as f64)));
         let own = [("latency", mean), ("minlatency", min), ("maxlatency", max)];
         let times = own.into_iter().take(if is_config { 1 } else { 3 }).chain(phases);
@@ -203,8 +205,8 @@ fn size(bytes: u64, digits: usize, suffix: &str) -> String {
         None => "-".into(),
         Some(0) => format!("{bytes}B{suffix}"),
         Some(power) => {
-            let (amount, unit) =
-                (bytes as f64 / (1u64 << (10 * power)) as f64, ["K", "M", "G", "T"][power - 1]);
+            let amount = bytes as f64 / (1u64 << (10 * power)) as f64;
+            let unit = ["K", "M", "G", "T"][power - 1];
             format!("{amount:.digits$}{unit}iB{suffix}")
         }
     }
@@ -212,7 +214,9 @@ fn size(bytes: u64, digits: usize, suffix: &str) -> String {
 
 /// A duration as Go prints it, cut to so many decimals.
 pub fn go_duration(time: Duration, decimals: usize) -> String {
-    let (seconds, nanoseconds) = (time.as_secs(), time.as_nanos() % 60_000_000_000);
+    let seconds = time.as_secs();
+    // Hours and minutes are written as whole numbers, and the rest as a decimal.
+    let nanoseconds = time.as_nanos() % 60_000_000_000;
     let (whole, digits, unit) = match (seconds, nanoseconds) {
         (3600.., _) => (format!("{}h{}m", seconds / 3600, seconds / 60 % 60), 9, "s"),
         (60.., _) => (format!("{}m", seconds / 60), 9, "s"),

@@ -6,7 +6,7 @@ use objload_core::Outcome;
 use objload_patterns::sessions::Tap;
 use objload_report::units::plain;
 
-use super::Options;
+use super::options::Options;
 
 pub struct Printer {
     request: Option<String>,
@@ -15,7 +15,8 @@ pub struct Printer {
 
 impl Printer {
     pub fn asked_for(options: &Options) -> Option<Self> {
-        let (request, reply) = (options.print_request.clone(), options.print_reply.clone());
+        let request = options.print_request.clone();
+        let reply = options.print_reply.clone();
         (request.is_some() || reply.is_some()).then_some(Self { request, reply })
     }
 }
@@ -47,22 +48,28 @@ impl Tap for Printer {
     }
 }
 
-/// A pipe gets the bytes as they are, and a terminal gets nothing that it would obey.
-fn dump(side: char, number: u64, what: &str, [head, body]: [&[u8]; 2], summary: &str) {
-    let (mut out, mut stdout) = (Vec::new(), std::io::stdout().lock());
-    let terminal = stdout.is_terminal();
-    for (kind, bytes, _) in [('H', head, "body"), ('B', body, "header")]
-        .into_iter()
-        .filter(|(.., unless)| what != *unless)
-    {
+/// Prints the `parts` of a message that were asked for, behind httperf's prefixes. A pipe gets the
+/// bytes as they are. A terminal gets no control characters, since it would act on them.
+fn dump(side: char, number: u64, parts: &str, [head, body]: [&[u8]; 2], summary: &str) {
+    let mut stdout = std::io::stdout().lock();
+    let is_terminal = stdout.is_terminal();
+    let mut out = Vec::new();
+    let mut add_lines = |kind: char, bytes: &[u8]| {
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             out.extend(format!("{side}{kind}{number}:").bytes());
-            match terminal {
-                true => out.extend(plain(&String::from_utf8_lossy(line.trim_ascii_end())).bytes()),
-                false => out.extend(line.strip_suffix(b"\n").unwrap_or(line)),
+            if is_terminal {
+                out.extend(plain(&String::from_utf8_lossy(line.trim_ascii_end())).bytes());
+            } else {
+                out.extend(line.strip_suffix(b"\n").unwrap_or(line));
             }
             out.push(b'\n');
         }
+    };
+    if parts != "body" {
+        add_lines('H', head);
+    }
+    if parts != "header" {
+        add_lines('B', body);
     }
     out.extend(format!("{side}S{number}: {summary}\n").bytes());
     let _ = stdout.write_all(&out);

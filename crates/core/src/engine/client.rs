@@ -1,188 +1,371 @@
+//! What a workload makes its requests with: redirects, routes, connections and one retry.
+
 use std::{
-    net::{IpAddr, Ipv4Addr},
+    cell::RefCell,
+    collections::BTreeMap,
+    fmt,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     rc::Rc,
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 
 use super::{
-    connection::{Close, Connection},
+    bandwidth::Allowance,
+    connection::Connection,
     exchange::Exchange,
-    flight::{Flight, Outcome},
-    reading::{Reading, Verdict},
-    shard::Shard,
-    watch::Watch,
+    lane_state::{LaneState, LaneValues},
+    reading::{HopEnd, Reading},
+    shard::{Shard, ShardInfo},
+    span::Span,
+    tracker::{Outcome, RequestEnd, Tracker},
+    waiter::Waiter,
 };
 use crate::{
     Failure, FailureKind, Request, Sink, Url,
     http::Clearance,
-    net::{pool::Route, stream::Stream},
+    net::{pool::Route, spread::Lease, stream::Stream},
+    report::CloseReason,
 };
 
-/// Redirects choose the hosts, and each costs memory, so their number needs a limit.
+/// Redirects choose the hosts, and each host costs memory, so their number needs a limit.
 const MAX_ORIGINS: usize = 4000;
 
-/// Makes requests, one at a time, over its thread's pool, and counts them.
+/// Makes requests, one at a time, over its thread's pool of connections, and counts them.
+///
+/// Each lane of a run has one, which it lends to [`Workload::perform`](crate::Workload::perform).
+/// Outside a run, [`with_client`](crate::with_client) provides one.
 pub struct Client {
     pub(super) shard: Rc<Shard>,
-    pub(super) watch: Rc<Watch>,
+    pub(super) waiter: Rc<Waiter>,
+    /// What it may move under a cap on bandwidth.
+    pub(super) allowance: Option<Box<Allowance>>,
+    /// The buffer that request heads are written to.
     pub(super) head: Vec<u8>,
-    bypassed: Option<(String, IpAddr)>,
-    /// When the turn was due; the next request's latency runs from then.
+    /// When the turn was due. The latency of its first request runs from then.
     pub(super) due: Option<Instant>,
-    /// Requests in a row that reached no server.
-    pub(super) misses: u32,
+    /// How many requests in a row have failed without a byte of reply.
+    pub(super) unanswered_in_a_row: u32,
+    /// The endpoints at which those failed. A retry should not meet the same dead one.
+    failed_endpoints: Vec<usize>,
+    lane_values: LaneValues,
+    /// The time that requests spent on each node, if it is being added up. Forks share it.
+    node_times: Option<Rc<RefCell<BTreeMap<String, Duration>>>>,
+    /// The origin of the latest request with a `via`, and its addresses if it has any.
+    bypassed: Option<(String, Vec<SocketAddr>)>,
 }
 
 impl Client {
     pub(super) fn new(shard: Rc<Shard>) -> Self {
         Self {
-            watch: shard.new_watch(),
+            waiter: shard.new_waiter(),
+            allowance: shard.new_allowance(),
             shard,
             head: Vec::new(),
-            bypassed: None,
             due: None,
-            misses: 0,
+            unanswered_in_a_row: 0,
+            failed_endpoints: Vec::new(),
+            lane_values: LaneValues::default(),
+            node_times: None,
+            bypassed: None,
         }
     }
 
-    /// Another client of the same thread, for requests in parallel within one turn.
+    pub(super) fn begin_turn(&mut self, due: Option<Instant>) {
+        self.due = due;
+        // A new turn is no retry. To steer it away from a dead endpoint would hide failures.
+        if self.unanswered_in_a_row > 0 {
+            self.failed_endpoints.clear();
+        }
+    }
+
+    /// Makes another client on the same thread, for requests in parallel within one turn.
     pub fn fork(&self) -> Self {
-        Self::new(self.shard.clone())
+        Self {
+            lane_values: self.lane_values.clone(),
+            node_times: self.node_times.clone(),
+            ..Self::new(self.shard.clone())
+        }
+    }
+
+    /// The value of type `T` that this lane keeps from turn to turn. `create` makes it the first
+    /// time. No other lane sees it, so it needs no lock.
+    ///
+    /// ```
+    /// # fn example(client: &objload_core::Client) {
+    /// let mut turns_taken = client.lane_state(|| 0u64);
+    /// *turns_taken += 1;
+    /// # }
+    /// ```
+    pub fn lane_state<T>(&self, create: impl FnOnce() -> T) -> LaneState<T> {
+        LaneState::take(&self.lane_values, create)
+    }
+
+    /// The load thread that this client runs on.
+    pub fn shard(&self) -> &ShardInfo {
+        &self.shard.info
     }
 
     /// Makes `request`, follows its redirects, and gives the final reply to `sink`.
-    /// If the future is dropped, the request counts as unfinished.
+    ///
+    /// The request is counted however it ends, so the outcome may be ignored. If the future is
+    /// dropped, the request counts as unfinished.
     pub async fn call(&mut self, request: &Request<'_>, sink: &mut dyn Sink) -> Outcome {
-        let tally = self.shard.tally.clone();
-        let mut flight = Flight::new(&tally, request, self.due.take());
-        let result = self.follow(*request, sink, &mut flight).await;
-        self.watch.rest();
-        self.misses = if result.is_err() && flight.first_byte.is_none() {
-            self.misses.saturating_add(1)
-        } else {
-            0
-        };
-        flight.land(result)
+        self.call_tracked(request, sink, None).await
+    }
+
+    /// Like [`call`](Self::call), for a request that any of [`Network::endpoints`] may answer, such
+    /// as one of a cleanup. If an endpoint gives no reply it tries the next, and further such calls
+    /// keep away from that one. Each attempt counts as a request.
+    ///
+    /// [`Network::endpoints`]: crate::Network::endpoints
+    pub async fn call_any_endpoint(
+        &mut self,
+        request: &Request<'_>,
+        sink: &mut dyn Sink,
+    ) -> Outcome {
+        loop {
+            let known = self.failed_endpoints.clone();
+            let outcome = self.call(request, sink).await;
+            if self.unanswered_in_a_row == 0 {
+                self.failed_endpoints = known;
+                return outcome;
+            }
+            if self.failed_endpoints.len() <= known.len() {
+                return outcome;
+            }
+        }
+    }
+
+    /// Like [`call`](Self::call), for bytes that are worth nothing unless `span` succeeds, such as
+    /// a part of an upload. They end up in the class that the span does: ok, failed or unfinished.
+    pub async fn call_in_span(
+        &mut self,
+        span: &Span,
+        request: &Request<'_>,
+        sink: &mut dyn Sink,
+    ) -> Outcome {
+        self.call_tracked(request, sink, Some(span)).await
+    }
+
+    /// Starts a [`Span`]. One that starts before the first request of a paced turn is timed from
+    /// when the turn was due, so that its time includes any wait for a free lane.
+    pub fn span(&self, name: &str) -> Span {
+        Span::new(self.shard.tally.clone(), name, self.due.unwrap_or_else(Instant::now))
     }
 
     /// Adds to one of the report's `counters`.
     pub fn count(&self, name: &str, amount: u64) {
-        *self.shard.tally.borrow_mut().report.counters.entry(name.into()).or_default() += amount;
+        let counters = &mut self.shard.tally.borrow_mut().report.counters;
+        match counters.get_mut(name) {
+            Some(counter) => *counter = counter.saturating_add(amount),
+            None => drop(counters.insert(name.into(), amount)),
+        }
+    }
+
+    /// Records that the request of `outcome` dealt with so many keys, as a page of a listing does.
+    /// They count in [`Stats::keys`](crate::report::Stats::keys) of its operation and its node.
+    pub fn count_keys(&self, outcome: &Outcome, keys: u64) {
+        if let Some(account) = outcome.account {
+            let stats = &mut self.shard.tally.borrow_mut().accounts[account].stats;
+            stats.keys = stats.keys.saturating_add(keys);
+        }
     }
 
     /// Adds a sample to one of the report's `timings_ms`.
     pub fn time(&self, name: &str, time: Duration) {
-        self.shard
-            .tally
-            .borrow_mut()
-            .report
-            .timings_ms
-            .entry(name.into())
-            .or_default()
-            .record(time);
+        let timings = &mut self.shard.tally.borrow_mut().report.timings_ms;
+        match timings.get_mut(name) {
+            Some(timing) => timing.record(time),
+            None => timings.entry(name.into()).or_default().record(time),
+        }
     }
 
-    /// The name of the node that gave `outcome`.
+    /// The name of the node that gave `outcome`, as the report has it.
     pub fn node_of(&self, outcome: &Outcome) -> String {
-        outcome.account.map_or_else(String::new, |account| {
-            self.shard.tally.borrow().node_name(account).to_string()
-        })
+        let tally = self.shard.tally.borrow();
+        outcome.account.map_or_else(String::new, |account| tally.node_name(account).to_string())
+    }
+
+    /// Begins to add up, from zero, how long requests take on each node. That covers this client
+    /// and the forks that it makes from now on. A request's whole time goes to its last node.
+    pub fn begin_timing_nodes(&mut self) {
+        self.node_times = Some(Rc::default());
+    }
+
+    /// The node with the most time since [`begin_timing_nodes`](Self::begin_timing_nodes).
+    pub fn most_awaited_node(&self) -> Option<String> {
+        let times = self.node_times.as_ref()?.borrow();
+        times.iter().max_by_key(|(_, time)| **time).map(|(node, _)| node.clone())
     }
 
     /// The names of the nodes behind `url`, as the report has them.
+    ///
+    /// # Errors
+    ///
+    /// A failure of the kind [`FailureKind::Dns`] if the host has no address.
     pub async fn nodes(&self, url: &Url) -> Result<Vec<String>, Failure> {
-        let nodes = self.shard.shared.resolver.resolve(url, self.shard.network()).await?;
-        Ok(nodes.iter().map(|node| node.name.to_string()).collect())
+        let host = self.shard.shared.resolver.resolve(url, self.shard.network()).await?;
+        Ok(host.nodes.iter().map(|node| node.name.to_string()).collect())
     }
 
+    async fn call_tracked(
+        &mut self,
+        request: &Request<'_>,
+        sink: &mut dyn Sink,
+        span: Option<&Span>,
+    ) -> Outcome {
+        self.prepay().await;
+        let tally = self.shard.tally.clone();
+        let began = Instant::now();
+        let mut tracker = Tracker::new(&tally, request, self.due.take(), began);
+        tracker.span_deliveries = span.map(|span| &span.deliveries);
+        let dealt = match request.via {
+            None => self.shard.shared.endpoints.next(request.url, &self.failed_endpoints),
+            Some(_) => None,
+        };
+        let mut request = *request;
+        request.url = dealt.as_ref().map_or(request.url, |(_, url)| url);
+        let end = self.follow(request, sink, &mut tracker).await.unwrap_or_else(RequestEnd::Failed);
+        self.waiter.clear();
+        if matches!(end, RequestEnd::Failed(_)) && tracker.first_byte.is_none() {
+            self.unanswered_in_a_row = self.unanswered_in_a_row.saturating_add(1);
+            self.failed_endpoints.extend(dealt.map(|(endpoint, _)| endpoint));
+        } else {
+            self.unanswered_in_a_row = 0;
+        }
+        let have_all_failed = self.failed_endpoints.len() == self.shard.shared.endpoints.count();
+        if self.unanswered_in_a_row == 0 || have_all_failed {
+            self.failed_endpoints.clear();
+        }
+        let outcome = tracker.finish(end);
+        self.count_if_failed(&outcome);
+        if let Some(times) = &self.node_times {
+            *times.borrow_mut().entry(self.node_of(&outcome)).or_default() += began.elapsed();
+        }
+        outcome
+    }
+
+    /// Under a cap on bandwidth, waits until the next request may begin.
+    pub(super) async fn prepay(&self) {
+        if let Some(allowance) = &self.allowance {
+            Box::pin(allowance.prepay()).await;
+        }
+    }
+
+    /// Counts a request that has ended against the plan's limit on errors.
+    pub(super) fn count_if_failed(&self, outcome: &Outcome) {
+        if outcome.failure.is_some() && !self.shard.is_warming() {
+            self.shard.shared.count_failure();
+        }
+    }
+
+    /// Makes one hop after another, until a reply is not a redirect.
     async fn follow(
         &mut self,
         mut request: Request<'_>,
         sink: &mut dyn Sink,
-        flight: &mut Flight<'_>,
-    ) -> Result<bool, Failure> {
-        let (mut location, mut first_ip, mut hops) = (None, None, 0);
+        tracker: &mut Tracker<'_>,
+    ) -> Result<RequestEnd, Failure> {
+        let mut location = None;
+        let mut chosen_address = None;
+        let mut first_ip = None;
         if let Some(via) = request.via {
-            first_ip = Some(self.bypassed_ip(request.url).await);
-            location = Some(via.with_target(request.url.target()));
+            let addresses = self.addresses_of_bypassed(request.url).await;
+            first_ip = Some(addresses.first().map_or(Ipv4Addr::UNSPECIFIED.into(), SocketAddr::ip));
+            // One of the URL's own addresses keeps the URL's name, which its certificate is for.
+            chosen_address = literal_address(via).filter(|address| addresses.contains(address));
+            if chosen_address.is_none() {
+                location = Some(via.with_target(request.url.target()));
+            }
         }
+
+        let mut redirects = 0;
         loop {
             let url = location.as_ref().unwrap_or(request.url);
-            let route = self.route(url, flight).await?;
-            let (network, ip) = (self.shard.network(), route.address.ip());
-            let clearance =
-                network.trust.clearance((request.url, *first_ip.get_or_insert(ip)), (url, ip));
-            match self.hop(&request, url, route, clearance, sink, flight).await {
-                Ok(Verdict::Served) => return Ok(true),
-                Ok(Verdict::Abandoned) => return Ok(false),
-                Ok(Verdict::Redirect(_, to)) if hops == self.shard.network().max_redirects => {
-                    let detail =
-                        format!("still redirected after {hops} hops, to {to}; see --max-redirects");
+            let route = self.route(url, chosen_address.take(), tracker).await?;
+            let ip = route.address.ip();
+            let first = (request.url, *first_ip.get_or_insert(ip));
+            let clearance = self.shard.network().trust.clearance(first, (url, ip));
+            let hop_end = self.hop(&request, url, route, clearance, sink, tracker).await;
+            match hop_end.map_err(|failure| mention_withheld_credentials(failure, clearance))? {
+                HopEnd::Served => return Ok(RequestEnd::Succeeded),
+                HopEnd::Abandoned => return Ok(RequestEnd::Unfinished),
+                HopEnd::Redirect(_, to) if redirects == self.shard.network().max_redirects => {
+                    let detail = format!(
+                        "still redirected after {redirects} hops, to {to}; see `Network::max_redirects`"
+                    );
                     return Err(Failure::new(FailureKind::TooManyRedirects, detail));
                 }
-                Ok(Verdict::Redirect(status, to)) => {
-                    flight.redirect();
+                HopEnd::Redirect(status, to) => {
+                    tracker.count_redirect();
                     request.redirect(status);
-                    (location, hops) = (Some(to), hops + 1);
-                }
-                Err(mut failure) => {
-                    if clearance < Clearance::Everything
-                        && matches!(failure.kind, FailureKind::Status(401 | 403))
-                    {
-                        failure.detail +=
-                            " (after a redirect; --trust-redirects says who gets credentials)";
-                    }
-                    return Err(failure);
+                    location = Some(to);
+                    redirects += 1;
                 }
             }
         }
     }
 
-    /// An address of an origin that is gone around; the unspecified one if it has none here.
-    async fn bypassed_ip(&mut self, url: &Url) -> IpAddr {
-        if let Some((_, ip)) = self.bypassed.as_ref().filter(|(origin, _)| origin == url.origin()) {
-            return *ip;
+    /// The addresses of a URL that a request's `via` goes around. There are none if its name does
+    /// not resolve on this host, which is no failure, since nothing is sent there.
+    async fn addresses_of_bypassed(&mut self, url: &Url) -> &[SocketAddr] {
+        if self.bypassed.as_ref().is_none_or(|(origin, _)| origin != url.origin()) {
+            let host =
+                Box::pin(self.shard.shared.resolver.resolve(url, self.shard.network())).await;
+            let nodes = host.iter().flat_map(|host| &host.nodes);
+            self.bypassed = Some((url.origin().into(), nodes.map(|node| node.address).collect()));
         }
-        let nodes = Box::pin(self.shard.shared.resolver.resolve(url, self.shard.network())).await;
-        let ip = nodes.map_or(Ipv4Addr::UNSPECIFIED.into(), |nodes| nodes[0].address.ip());
-        self.bypassed.insert((url.origin().into(), ip)).1
+        self.bypassed.as_ref().map_or(&[], |(_, addresses)| addresses)
     }
 
-    pub(super) async fn route(&self, url: &Url, flight: &mut Flight<'_>) -> Result<Route, Failure> {
+    /// The route to `address` of the URL's origin, or else to the address whose turn it is.
+    pub(super) async fn route(
+        &self,
+        url: &Url,
+        address: Option<SocketAddr>,
+        tracker: &mut Tracker<'_>,
+    ) -> Result<Route, Failure> {
         loop {
-            if let Some(route) = self.shard.pool.borrow_mut().route(url.origin()) {
+            if let Some(route) = self.shard.pool.borrow().route(url.origin(), address) {
                 return Ok(route);
             }
-            Box::pin(self.learn(url, flight)).await?;
+            Box::pin(self.add_origin(url, tracker)).await?;
         }
     }
 
-    async fn learn(&self, url: &Url, flight: &mut Flight<'_>) -> Result<(), Failure> {
-        let shard = &self.shard;
-        if shard.pool.borrow().origins().max(shard.tally.borrow().node_count()) >= MAX_ORIGINS {
-            let node = shard.tally.borrow_mut().node("other hosts".into());
-            flight.visit(node);
-            return Err(Failure::new(
-                FailureKind::ClientLimit,
-                "a run may reach 4,000 hosts at most",
+    /// Resolves the URL's host and adds it to the pool. A failure is counted under that host.
+    async fn add_origin(&self, url: &Url, tracker: &mut Tracker<'_>) -> Result<(), Failure> {
+        let Shard { pool, tally, shared, .. } = &*self.shard;
+        let network = self.shard.network();
+        let mut fail_on = |node: String, failure: Failure| {
+            let node = tally.borrow_mut().node(node.into());
+            tracker.begin_hop(node);
+            failure
+        };
+        let count = pool.borrow().origin_count().max(tally.borrow().node_count());
+        if count >= MAX_ORIGINS && !pool.borrow().has_origin(url.origin()) {
+            let detail = "a run may reach 4,000 hosts at most";
+            return Err(fail_on(
+                "other hosts".into(),
+                Failure::new(FailureKind::ClientLimit, detail),
             ));
         }
-        self.watch.allow(shard.network().timeout, Instant::now());
-        let found = self.watch.bound(shard.shared.resolver.resolve(url, shard.network())).await;
-        let slow =
-            || Failure::new(FailureKind::Dns, format!("no answer in time for {}", url.host()));
-        let nodes = found.unwrap_or_else(|| Err(slow())).inspect_err(|_| {
-            let node =
-                shard.tally.borrow_mut().node(format!("{}:{}", url.host(), url.port()).into());
-            flight.visit(node);
-        })?;
-        let numbered =
-            nodes.into_iter().map(|node| (node.address, shard.tally.borrow_mut().node(node.name)));
-        shard.pool.borrow_mut().learn(url.origin(), numbered);
+
+        self.waiter.restart_timeout(network.timeout, Instant::now());
+        let resolved = self.waiter.until_deadline(shared.resolver.resolve(url, network)).await;
+        let resolved = resolved.unwrap_or_else(|| {
+            Err(Failure::new(FailureKind::Dns, format!("no answer in time for {}", url.host())))
+        });
+        let host = resolved
+            .map_err(|failure| fail_on(format!("{}:{}", url.host(), url.port()), failure))?;
+        pool.borrow_mut()
+            .add_origin(url.origin(), host, |node| tally.borrow_mut().shared_node(node));
         Ok(())
     }
 
+    /// Sends the request to one node and reads its reply. An idempotent request is sent again if
+    /// its kept-alive connection proves to have been closed.
     async fn hop(
         &mut self,
         request: &Request<'_>,
@@ -190,39 +373,51 @@ impl Client {
         route: Route,
         clearance: Clearance,
         sink: &mut dyn Sink,
-        flight: &mut Flight<'_>,
-    ) -> Result<Verdict, Failure> {
-        let account = flight.visit(route.node);
-        let mut idle = self.shard.take_idle(route, flight.now);
+        tracker: &mut Tracker<'_>,
+    ) -> Result<HopEnd, Failure> {
+        let account = tracker.begin_hop(route.node);
+        let lease = self.shard.spread.lease(route.address.ip());
+        let bound_nic = lease.as_ref().map_or(0, Lease::number);
+        let mut idle = self.shard.take_idle(route, bound_nic, tracker.now);
         loop {
             let mut connection = match idle.take() {
                 Some(connection) => connection,
-                None => Box::pin(self.connect(url, route, account, flight)).await?,
+                None => {
+                    Box::pin(self.connect(url, route, lease.as_ref(), account, tracker)).await?
+                }
             };
+            tracker.nic = Some(connection.nic);
             let reused = connection.used;
             self.head.clear();
             request.write_head(url, self.shard.network(), clearance, &mut self.head);
-            let mut exchange =
-                Exchange { shard: &self.shard, watch: &self.watch, connection: &mut connection };
-            let (verdict, close) = match exchange.send(&mut self.head, request.body, flight).await {
+            let mut exchange = Exchange {
+                shard: &self.shard,
+                waiter: &self.waiter,
+                allowance: self.allowance.as_deref(),
+                connection: &mut connection,
+            };
+            let (hop_end, close) = match exchange.send(&mut self.head, request.body, tracker).await
+            {
                 Ok(sending) => {
-                    exchange.receive(sending, Reading::new(request, url, sink, flight)).await
+                    exchange.receive(sending, Reading::new(request, url, sink, tracker)).await
                 }
-                Err(failure) => (Err(failure), Some(Close::Failure)),
+                Err(failure) => (Err(failure), Some(CloseReason::Failure)),
             };
-            let gone = |failure: &Failure| {
+
+            let was_closed = hop_end.as_ref().is_err_and(|failure| {
                 matches!(failure.kind, FailureKind::ConnectionClosed | FailureKind::ConnectionReset)
-            };
-            let stale = reused && flight.first_byte.is_none() && verdict.as_ref().is_err_and(gone);
+            });
+            let was_stale = reused && was_closed && tracker.first_byte.is_none();
             match close {
-                None => self.shard.pool.borrow_mut().put(route, connection),
-                Some(reason) => connection.close(if stale { Close::Idle } else { reason }),
+                None => self.shard.pool.borrow_mut().put(route, bound_nic, connection),
+                Some(_) if was_stale => connection.close(CloseReason::Idle),
+                Some(reason) => connection.close(reason),
             }
-            if !stale || !request.is_idempotent() {
-                return verdict;
+            if !was_stale || !request.is_idempotent() {
+                return hop_end;
             }
-            flight.charge(|stats| stats.retries += 1);
-            flight.start_over();
+            tracker.update_stats(|stats| stats.retries += 1);
+            tracker.start_over();
         }
     }
 
@@ -230,38 +425,55 @@ impl Client {
         &self,
         url: &Url,
         route: Route,
+        lease: Option<&Lease>,
         account: usize,
-        flight: &mut Flight<'_>,
+        tracker: &mut Tracker<'_>,
     ) -> Result<Box<Connection>, Failure> {
-        let (shard, network) = (&self.shard, self.shard.network());
-        shard.make_room();
+        let shard = &self.shard;
+        let network = shard.network();
+        shard.make_room_for_connection();
         let began = Instant::now();
         let tls = url.is_tls().then(|| shard.shared.tls.session(url.host())).transpose()?;
-        self.watch.allow(network.timeout, began);
-        let stream = self
-            .watch
-            .bound(Stream::connect(
-                shard.source(route.address),
-                route.address,
-                tls,
-                &network.tuning,
-            ))
-            .await;
-        let slow =
-            || Failure::new(FailureKind::ConnectTimeout, "no connection in time; see --timeout");
-        let stream = stream.unwrap_or_else(|| Err(slow()))?;
-        flight.now = Instant::now();
-        (flight.sent_at, flight.outcome.connect) = (flight.now, Some(flight.now - began));
-        flight.charge(|stats| {
-            stats.connections_opened += 1;
-            stats.latency_ms.connect.record(flight.now - began);
-        });
-        shard.shared.reached.store(true, Relaxed);
-        let mut tally = shard.tally.borrow_mut();
-        if let Some(source) = stream.local_ip().filter(|ip| !tally.sources.contains(ip)) {
-            tally.sources.push(source);
+        self.waiter.restart_timeout(network.timeout, began);
+        tracker.nic = lease.map(Lease::number);
+        let source = lease.and_then(|lease| shard.next_source(route, lease));
+        let device = lease.map(Lease::nic).filter(|nic| nic.is_named).map(|nic| nic.name.as_str());
+        let connecting = Stream::connect(source, device, route.address, tls, &network.tuning);
+        let connected = self.waiter.until_deadline(connecting).await;
+        if !matches!(connected, Some(Ok(_))) {
+            shard.recheck_name(url, route);
         }
-        drop(tally);
-        Ok(Box::new(Connection::new(stream, shard.tally.clone(), account)))
+        let Some(stream) = connected.transpose()? else {
+            return Err(Failure::new(
+                FailureKind::ConnectTimeout,
+                "no connection in time; see `Network::timeout`",
+            ));
+        };
+
+        tracker.connected(began, Instant::now());
+        shard.shared.connected.store(true, Relaxed);
+        let source = stream.local_ip().unwrap_or(Ipv4Addr::UNSPECIFIED.into());
+        let name = device.unwrap_or_else(|| shard.shared.interfaces.name_of(source));
+        let nic = shard.tally.borrow_mut().count_connection(name, source, account);
+        Ok(Box::new(Connection::new(stream, shard.tally.clone(), account, nic)))
     }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("shard", self.shard()).finish_non_exhaustive()
+    }
+}
+
+/// The URL's address, if its host is written as one.
+fn literal_address(url: &Url) -> Option<SocketAddr> {
+    let ip: IpAddr = url.host().trim_matches(['[', ']']).parse().ok()?;
+    Some(SocketAddr::new(ip, url.port()))
+}
+
+fn mention_withheld_credentials(mut failure: Failure, clearance: Clearance) -> Failure {
+    if clearance < Clearance::Everything && matches!(failure.kind, FailureKind::Status(401 | 403)) {
+        failure.detail += " (after a redirect; `Network::trust` says who gets credentials)";
+    }
+    failure
 }

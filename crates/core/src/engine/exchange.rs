@@ -3,33 +3,38 @@
 use std::{future::poll_fn, task::Poll, time::Instant};
 
 use super::{
-    connection::{Close, Connection},
-    reading::{Reading, Verdict},
+    bandwidth::Allowance,
+    connection::Connection,
+    reading::{HopEnd, Reading},
+    sending::Sending,
     shard::Shard,
-    upload::Sending,
-    watch::Watch,
+    tracker::Tracker,
+    waiter::Waiter,
 };
 use crate::{
-    Failure, FailureKind,
-    net::{kernel, mark, stream::Got},
+    Drain, Failure, FailureKind,
+    net::{Receiver, kernel, mark, stream::Got, tls::MAX_RECORD},
+    report::CloseReason,
 };
 
-/// What is read with a head, when the rest of the body can be discarded.
+/// How much is read along with a head, when the rest of the body can be discarded.
 const HEAD_READ: usize = 8 * 1024;
 /// A shorter run of content, such as a small chunk, is cheaper to copy along with what follows it.
 const WORTH_DISCARDING: u64 = 16 * 1024;
+/// So near to the end of a body, skimming would save little.
+const WORTH_SKIMMING: u64 = 64 * 1024;
 
-/// A client at work on one connection.
+/// One request and its reply, on one connection.
 pub(super) struct Exchange<'a> {
     pub shard: &'a Shard,
-    pub watch: &'a Watch,
+    pub waiter: &'a Waiter,
+    pub allowance: Option<&'a Allowance>,
     pub connection: &'a mut Connection,
 }
 
 impl Exchange<'_> {
-    /// Restarts the timeout.
-    pub(super) fn allow(&self, now: Instant) {
-        self.watch.allow(self.shard.network().timeout, now);
+    pub(super) fn restart_timeout(&self, now: Instant) {
+        self.waiter.restart_timeout(self.shard.network().timeout, now);
     }
 
     pub(super) fn timed_out(&self, what: &str) -> Failure {
@@ -37,19 +42,50 @@ impl Exchange<'_> {
         Failure::new(FailureKind::Timeout, format!("no progress with {what} for {timeout:?}"))
     }
 
+    /// How many bytes the cap on bandwidth lets through now.
+    pub(super) fn allowed(&self) -> usize {
+        self.allowance.map_or(usize::MAX, Allowance::available)
+    }
+
+    pub(super) fn spend(&self, bytes: usize) {
+        if let Some(allowance) = self.allowance {
+            allowance.spend(bytes);
+        }
+    }
+
+    /// Waits until the cap lets more through. The wait is the client's own, so it is no timeout.
+    pub(super) async fn await_allowance(&self, sending: &mut Sending, tracker: &mut Tracker<'_>) {
+        let Some(allowance) = self.allowance else { return };
+        self.waiter.clear();
+        let mut refill = Box::pin(allowance.refill());
+        let was_held = loop {
+            let is_uploading = tracker.first_byte.is_none() && sending.unconfirmed() > 0;
+            let refilled = self.waiter.wait(is_uploading, |cx| refill.as_mut().poll(cx)).await;
+            if is_uploading {
+                sending.count_acknowledged(self.connection, tracker);
+            }
+            if let Some(was_held) = refilled {
+                break was_held;
+            }
+        };
+        self.shard.tally.borrow_mut().report.facts.cap_held_requests |= was_held;
+        tracker.now = Instant::now();
+        self.restart_timeout(tracker.now);
+    }
+
     /// Reads a reply. Returns how the hop ended, and why the connection must close, if it must.
     pub(super) async fn receive(
         &mut self,
         mut sending: Sending,
         mut reading: Reading<'_, '_>,
-    ) -> (Result<Verdict, Failure>, Option<Close>) {
+    ) -> (Result<HopEnd, Failure>, Option<CloseReason>) {
         let network = self.shard.network();
-        let patience = network.timeout.map(|timeout| timeout + network.think_timeout);
-        self.watch.allow(patience, reading.flight().now);
+        let timeout = network.timeout.map(|timeout| timeout + network.think_timeout);
+        self.waiter.restart_timeout(timeout, reading.tracker().now);
         reading.set_unconfirmed(sending.unconfirmed());
-        if !self.connection.ahead.is_empty() {
-            let early = std::mem::take(&mut self.connection.ahead);
-            self.connection.ahead = reading.feed(&early).to_vec();
+        if !self.connection.unread.is_empty() {
+            let early = std::mem::take(&mut self.connection.unread);
+            self.connection.unread = reading.feed(&early).to_vec();
         }
         while !reading.is_over() {
             if let Err(failure) = self.read_more(&mut sending, &mut reading).await {
@@ -57,39 +93,43 @@ impl Exchange<'_> {
             }
         }
         self.connection.stream.expect(0);
-        self.watch.rest();
+        self.waiter.clear();
+        if let Some(allowance) = self.allowance {
+            allowance.settle(sending.body_written() + reading.tracker().outcome.body_bytes);
+        }
 
-        let (whole, reusable) = reading.leaves();
-        let mut verdict = Self::confirm(&mut sending, reading, self.connection);
-        if !sending.is_whole() && matches!(verdict, Ok(Verdict::Served)) {
+        let whole = reading.is_whole();
+        let reusable = reading.leaves_connection_reusable();
+        let mut hop_end = Self::confirm(&mut sending, reading, self.connection);
+        if !sending.is_whole() && matches!(hop_end, Ok(HopEnd::Served)) {
             let cut =
                 Failure::new(FailureKind::ConnectionClosed, "closed before the end of the upload");
-            verdict = Err(sending.failure.take().unwrap_or(cut));
+            hop_end = Err(sending.failure.take().unwrap_or(cut));
         }
-        let close = match verdict {
-            Ok(Verdict::Abandoned) => Some(Close::ClientAsked),
-            _ if !whole => Some(Close::Failure),
+        let close = match hop_end {
+            Ok(HopEnd::Abandoned) => Some(CloseReason::ClientAsked),
+            _ if !whole => Some(CloseReason::Failure),
             _ if !sending.is_whole() || self.connection.stream.holds_output() => {
-                Some(Close::UploadCut)
+                Some(CloseReason::UploadCut)
             }
-            _ if !network.keep_alive => Some(Close::ClientAsked),
-            _ if !reusable => Some(Close::ServerAsked),
+            _ if !network.keep_alive => Some(CloseReason::ClientAsked),
+            _ if !reusable => Some(CloseReason::ServerAsked),
             _ => None,
         };
         self.connection.used = true;
-        (verdict, close)
+        (hop_end, close)
     }
 
-    /// The verdict. An upload that no 2xx confirmed counts as far as it was acknowledged.
+    /// Says how the hop ended. An upload that no 2xx confirmed counts as far as it was acknowledged.
     fn confirm(
         sending: &mut Sending,
         mut reading: Reading,
         connection: &Connection,
-    ) -> Result<Verdict, Failure> {
-        if reading.flight().outcome.status.is_none_or(|status| status / 100 != 2) {
-            sending.sweep(connection, reading.flight());
+    ) -> Result<HopEnd, Failure> {
+        if reading.tracker().outcome.status.is_none_or(|status| status / 100 != 2) {
+            sending.count_acknowledged(connection, reading.tracker());
         }
-        reading.verdict()
+        reading.hop_end()
     }
 
     async fn read_more(
@@ -106,21 +146,32 @@ impl Exchange<'_> {
             });
             room.await;
             if held {
-                self.allow(Instant::now());
+                self.restart_timeout(Instant::now());
             }
         }
+        if self.allowed() == 0 {
+            Box::pin(self.await_allowance(sending, reading.tracker())).await;
+        }
+        self.connection.count_segments_if_due();
         let stream = &mut self.connection.stream;
         let uploading = reading.awaits_head() && sending.unconfirmed() > 0;
-        let unseen = stream.expect(reading.coming()) || uploading;
-        let nudged = self.watch.wait(unseen, |cx| stream.poll_readable(cx)).await.is_none();
+        let has_hidden_bytes = stream.expect(reading.bytes_sure_to_come()) || uploading;
+        let woken_by_shard =
+            self.waiter.wait(has_hidden_bytes, |cx| stream.poll_readable(cx)).await.is_none();
         let now = Instant::now();
-        reading.flight().now = now;
-        let acknowledged = nudged && uploading && sending.sweep(self.connection, reading.flight());
+        reading.tracker().now = now;
+        let acknowledged = woken_by_shard
+            && uploading
+            && sending.count_acknowledged(self.connection, reading.tracker());
         reading.set_unconfirmed(sending.unconfirmed());
-        match if nudged { self.sweep(reading, now) } else { self.read(reading, now) }? {
+        match if woken_by_shard {
+            self.read_all_waiting(reading, now)
+        } else {
+            self.read(reading, now)
+        }? {
             Got::Closed => reading.close(self.connection.stream.closed_cleanly()),
-            Got::Nothing if acknowledged => self.allow(now),
-            Got::Nothing if self.watch.is_overdue(now) => {
+            Got::Nothing if acknowledged => self.restart_timeout(now),
+            Got::Nothing if self.waiter.is_overdue(now) => {
                 return Err(self.timed_out(if reading.awaits_head() {
                     "the reply"
                 } else {
@@ -128,13 +179,13 @@ impl Exchange<'_> {
                 }));
             }
             Got::Nothing => {}
-            Got::Bytes(_) => self.allow(now),
+            Got::Bytes(_) => self.restart_timeout(now),
         }
         Ok(())
     }
 
-    /// Reads all that may lie below the mark, which can be many times the buffer.
-    fn sweep(&mut self, reading: &mut Reading, now: Instant) -> Result<Got, Failure> {
+    /// Reads all that is waiting below the low-water mark, which can be many times the buffer.
+    fn read_all_waiting(&mut self, reading: &mut Reading, now: Instant) -> Result<Got, Failure> {
         let mut total = 0;
         loop {
             match self.read(reading, now)? {
@@ -144,6 +195,7 @@ impl Exchange<'_> {
             }
             if self.connection.stream.is_drained()
                 || reading.is_over()
+                || self.allowed() == 0
                 || total as u64 >= mark::LARGEST
             {
                 return Ok(Got::Bytes(total));
@@ -152,23 +204,80 @@ impl Exchange<'_> {
     }
 
     fn read(&mut self, reading: &mut Reading, now: Instant) -> Result<Got, Failure> {
-        let Connection { stream, ahead, .. } = &mut *self.connection;
+        let got = self.read_up_to(self.allowed(), reading, now)?;
+        if let Got::Bytes(count) = got {
+            self.spend(count);
+        }
+        Ok(got)
+    }
+
+    fn read_up_to(
+        &mut self,
+        most: usize,
+        reading: &mut Reading,
+        now: Instant,
+    ) -> Result<Got, Failure> {
+        let Connection { stream, unread, .. } = &mut *self.connection;
         let discarding = self.shard.discarding.get() && !stream.is_tls();
         if discarding && reading.skippable() >= WORTH_DISCARDING {
-            match stream.discard(reading.skippable(), now) {
+            // Asking for one byte past the reply's end shows that the socket is empty. Otherwise
+            // that would take another system call before the next request.
+            let skippable = reading.skippable();
+            let asked = skippable.saturating_add(reading.is_last_after(skippable).into());
+            match stream.discard(asked.min(most as u64), now) {
                 Err(error) if kernel::is_refusal(&error) => self.shard.discarding.set(false),
                 Ok(Got::Bytes(count)) => {
-                    reading.skip(count as u64);
+                    if count as u64 > skippable {
+                        // That byte's value is gone. Any other shows as well that the server sent
+                        // too much, and a line end does no harm ahead of a session's next reply.
+                        unread.push(b'\n');
+                    }
+                    reading.skip(skippable.min(count as u64));
                     return Ok(Got::Bytes(count));
                 }
                 other => return Ok(other?),
             }
         }
-        if !discarding || reading.receiver().is_some() {
+        if reading.is_payload() && (!discarding || reading.receiver().is_some()) {
             self.shard.copied.set(true);
         }
         let mut buffer = self.shard.buffer.borrow_mut();
-        let size = if discarding && reading.awaits_head() { HEAD_READ } else { buffer.len() };
-        stream.read(&mut buffer[..size], now, |bytes| ahead.extend_from_slice(reading.feed(bytes)))
+        let skimming = stream.is_tls() && self.shard.shared.plan.drain == Drain::Skim;
+        let size = match reading.awaits_head() {
+            true if discarding => HEAD_READ,
+            true if skimming => MAX_RECORD,
+            _ => buffer.len(),
+        };
+        let mut intake = Intake { reading, unread, is_tls: stream.is_tls(), skimming };
+        if skimming {
+            stream.skim(&mut buffer[..size], most, now, &mut intake)
+        } else {
+            stream.read(&mut buffer[..size.min(most)], now, &mut intake)
+        }
+    }
+}
+
+/// Gives a reply its bytes, and keeps those that follow it.
+struct Intake<'r, 'a, 'f> {
+    reading: &'r mut Reading<'a, 'f>,
+    unread: &'r mut Vec<u8>,
+    is_tls: bool,
+    skimming: bool,
+}
+
+impl Receiver for Intake<'_, '_, '_> {
+    fn take(&mut self, bytes: &[u8]) {
+        if self.is_tls && self.reading.skimmable() >= WORTH_SKIMMING {
+            self.reading.tracker().note_skimmable(bytes.len() as u64);
+        }
+        self.unread.extend_from_slice(self.reading.feed(bytes));
+    }
+
+    fn skimmable(&self) -> u64 {
+        if self.skimming { self.reading.skimmable() } else { 0 }
+    }
+
+    fn skim(&mut self, count: u64) {
+        self.reading.skim(count);
     }
 }

@@ -1,23 +1,47 @@
-//! The one run loop. [`run`] starts a *shard* on each load thread; a shard runs *lanes*; a lane
-//! takes turns of the workload with its [`Client`]; and each request is a *flight* in the tally.
+//! The one run loop.
+//!
+//! [`run`] starts a *shard* on each load thread. The shard's driver runs *lanes*, and each lane
+//! takes turns of the workload, one at a time. The workload makes requests through the lane's
+//! [`Client`]. A tracker follows each request, and counts it once in the shard's tally.
 
+mod assemble;
+mod bandwidth;
+mod class_tally;
 mod client;
 mod connection;
+mod control;
+mod driver;
+mod early_stop;
+mod errand;
 mod exchange;
-mod flight;
 mod lane;
-mod link;
+mod lane_state;
 mod occupancy;
+mod pacer;
+mod pipeline;
 mod progress;
 mod reading;
 mod run;
+mod sending;
 mod shard;
+mod shared;
+mod simulated;
+mod span;
+mod stability;
 mod tally;
+mod tracker;
 mod upload;
-mod watch;
+mod waiter;
 
 pub use client::Client;
-pub use flight::Outcome;
-pub use link::Link;
-pub use progress::{Control, Live, Phases, Progress};
-pub use run::{run, with_client};
+pub use control::{Control, Rendezvous};
+pub use early_stop::EarlyStop;
+pub use errand::with_client;
+pub use lane_state::LaneState;
+pub use pipeline::DedicatedConnection;
+pub use progress::{LiveCounts, Phases, Progress, TickCounts};
+pub use run::run;
+pub use shard::ShardInfo;
+pub use simulated::{SimulatedRequest, simulated_report};
+pub use span::Span;
+pub use tracker::Outcome;

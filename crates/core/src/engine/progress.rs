@@ -1,36 +1,10 @@
-use std::time::{Duration, Instant};
+//! What a run tells its caller while it goes on.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc::UnboundedSender;
-use tokio_util::sync::CancellationToken;
 
-/// The caller's hold on a run.
-#[derive(Debug, Default, Clone)]
-#[non_exhaustive]
-pub struct Control {
-    /// Ends the run at once, and keeps its results.
-    pub cancel: CancellationToken,
-    /// Gets a few events a second from each load thread. Keep reading it, or drop its receiver.
-    pub progress: Option<UnboundedSender<Progress>>,
-    /// When the load starts; by default as soon as it can.
-    pub start: Option<Instant>,
-}
-
-impl Control {
-    /// Sends `event`, if anybody listens.
-    pub fn tell(&self, event: Progress) {
-        if let Some(progress) = &self.progress {
-            let _ = progress.send(event);
-        }
-    }
-
-    /// For a step beside the load: cancelled with it, but silent and not held back.
-    pub fn aside(&self) -> Self {
-        Self { cancel: self.cancel.child_token(), ..Self::default() }
-    }
-}
-
-/// News from a run.
+/// An event of a run, which [`Control::progress`](crate::Control::progress) receives.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -44,6 +18,9 @@ pub enum Progress {
         /// Of how many, if that is known.
         total: Option<u64>,
     },
+    /// Work that is made of many loads has come to the next. This names it, and it holds for the
+    /// events that follow.
+    Stage(String),
     /// A download has come this far.
     Transfer {
         /// The bytes that have arrived.
@@ -61,13 +38,45 @@ pub enum Progress {
         turns: Option<u64>,
     },
     /// What one load thread has seen since its last such event, warm-up included.
-    Load(Vec<Live>),
+    Load(Vec<LiveCounts>),
+    /// What a member of a fleet tells its coordinator, which alone can decide to end the run early.
+    Tick(TickCounts),
+    /// A client's window has opened, after any warm-up.
+    WindowOpened,
+    /// That window has closed. A cleanup may follow.
+    WindowClosed,
+}
+
+/// What one load thread has seen in a quarter of a second of the window.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+pub struct TickCounts {
+    /// Which quarter of a second it is, from 0.
+    pub(super) tick: u64,
+    /// Bytes that count as throughput, less earlier ones whose request has now failed.
+    pub(super) bytes: i64,
+    pub(super) ok: u64,
+    pub(super) failed: u64,
+    /// The change in the number of requests that have finished or are under way.
+    pub(super) begun: i64,
+}
+
+impl TickCounts {
+    pub(super) fn of(tick: u64, counts: &[LiveCounts]) -> Self {
+        let mut sum = Self { tick, ..Self::default() };
+        for live in counts {
+            sum.bytes += live.bytes as i64 - live.bytes_withdrawn as i64;
+            sum.ok += live.ok;
+            sum.failed += live.failed;
+            sum.begun += (live.ok + live.failed) as i64 + live.pending;
+        }
+        sum
+    }
 }
 
 /// The latest counts for one operation on one node.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Live {
+pub struct LiveCounts {
     /// The node's address.
     pub node: String,
     /// The operation.
@@ -76,9 +85,12 @@ pub struct Live {
     pub ok: u64,
     /// Requests that failed.
     pub failed: u64,
+    /// Requests that the node redirected.
+    #[serde(default)]
+    pub redirects: u64,
     /// Body bytes that moved without a fault so far.
     pub bytes: u64,
-    /// Bytes told as `bytes` earlier that turned out not to count.
+    /// Bytes that an earlier event had in `bytes`, and whose request then failed or was redirected.
     pub bytes_withdrawn: u64,
     /// The change in the number of requests under way.
     pub pending: i64,
@@ -86,7 +98,7 @@ pub struct Live {
     pub latency_sum: Duration,
     /// The shortest and the longest of them.
     pub latency_range: Option<(Duration, Duration)>,
-    /// How many of them took up to each of [`Live::BOUNDS_S`], and more than the one before.
+    /// How many of them took up to each of [`LiveCounts::BOUNDS_S`], and more than the one before.
     pub latency_counts: [u64; 16],
     /// The summed phases of those that were traced: of the first hop, and of the hops after it.
     pub trace: Option<Box<[Phases; 2]>>,
@@ -118,7 +130,7 @@ impl Phases {
     }
 }
 
-impl Live {
+impl LiveCounts {
     /// The bounds of `latency_counts`, in seconds.
     pub const BOUNDS_S: [f64; 16] = [
         2.5e-4,
@@ -151,23 +163,29 @@ impl Live {
     pub fn add(&mut self, other: &Self) {
         self.ok += other.ok;
         self.failed += other.failed;
+        self.redirects += other.redirects;
         self.bytes += other.bytes;
         self.bytes_withdrawn += other.bytes_withdrawn;
         self.pending += other.pending;
         self.latency_sum += other.latency_sum;
-        other.trace.iter().for_each(|hops| self.add_trace(hops));
-        other.latency_range.into_iter().for_each(|(min, max)| self.widen(min, max));
-        self.latency_counts
-            .iter_mut()
-            .zip(other.latency_counts)
-            .for_each(|(sum, count)| *sum += count);
+        if let Some(hops) = &other.trace {
+            self.add_trace(hops);
+        }
+        if let Some((min, max)) = other.latency_range {
+            self.widen(min, max);
+        }
+        for (sum, count) in self.latency_counts.iter_mut().zip(other.latency_counts) {
+            *sum += count;
+        }
     }
 
     pub(super) fn add_trace(&mut self, hops: &[Phases; 2]) {
-        self.trace.get_or_insert_default().iter_mut().zip(hops).for_each(|(sum, hop)| sum.add(hop));
+        for (sum, hop) in self.trace.get_or_insert_default().iter_mut().zip(hops) {
+            sum.add(hop);
+        }
     }
 
-    /// The bytes that still count.
+    /// The bytes that count as throughput.
     pub fn delivered(&self) -> u64 {
         self.bytes.saturating_sub(self.bytes_withdrawn)
     }

@@ -1,38 +1,46 @@
-//! What one reply means: which class each of its bytes is in, and how its hop ends. No I/O.
+//! Interprets one reply: which class each of its bytes is in, and how its hop ends. It does no I/O.
 
-use super::flight::Flight;
+use super::tracker::Tracker;
 use crate::{
-    Failure, FailureKind, Head, Request, Sink, Take, Url,
+    BodyHandling, Failure, FailureKind, Head, Request, Sink, Url,
     http::{Event, Framer, MAX_REDIRECT_BODY},
+    net::tls,
 };
 
 /// How much of an error body is kept, to find the store's code in.
 const EXCERPT: usize = 4096;
 
 /// How a hop ended, if it did not fail.
-pub(super) enum Verdict {
+pub(super) enum HopEnd {
     Served,
     Redirect(u16, Url),
+    /// The sink did not want the body.
     Abandoned,
 }
 
 pub(super) struct Reading<'a, 'f> {
     framer: Framer,
-    meaning: Meaning<'a, 'f>,
+    reply: Reply<'a, 'f>,
     /// Set when the reply cannot be read to its end.
     broken: Option<Failure>,
+    /// Whether another reply may follow at once, even in the same TLS record.
+    pub is_pipelined: bool,
+    has_skimmed: bool,
 }
 
-struct Meaning<'a, 'f> {
+/// The reply apart from its framing, so that another protocol's events could feed it too.
+struct Reply<'a, 'f> {
     request: &'a Request<'a>,
     url: &'a Url,
     sink: &'a mut dyn Sink,
-    flight: &'a mut Flight<'f>,
-    /// Known once the head is.
-    verdict: Option<Result<Verdict, Failure>>,
+    tracker: &'a mut Tracker<'f>,
+    /// How the hop will end if the body arrives. It is known once the head has been read.
+    hop_end: Option<Result<HopEnd, Failure>>,
+    /// Whether the sink wants the body.
     deliver: bool,
     /// The length that Content-Range promises.
     promised: Option<u64>,
+    /// The start of an error body, kept for the store to explain.
     excerpt: Option<Vec<u8>>,
     /// The bytes of the upload that a 2xx would confirm.
     unconfirmed: u64,
@@ -43,100 +51,129 @@ impl<'a, 'f> Reading<'a, 'f> {
         request: &'a Request<'a>,
         url: &'a Url,
         sink: &'a mut dyn Sink,
-        flight: &'a mut Flight<'f>,
+        tracker: &'a mut Tracker<'f>,
     ) -> Self {
-        let (verdict, promised, excerpt) = (None, None, None);
-        let meaning = Meaning {
+        let reply = Reply {
             request,
             url,
             sink,
-            flight,
-            verdict,
+            tracker,
+            hop_end: None,
             deliver: false,
-            promised,
-            excerpt,
+            promised: None,
+            excerpt: None,
             unconfirmed: 0,
         };
-        Self { framer: Framer::new(request.method == "HEAD"), meaning, broken: None }
+        let framer = Framer::new(request.method == "HEAD");
+        Self { framer, reply, broken: None, is_pipelined: false, has_skimmed: false }
     }
 
-    pub(super) fn flight(&mut self) -> &mut Flight<'f> {
-        self.meaning.flight
+    pub(super) fn tracker(&mut self) -> &mut Tracker<'f> {
+        self.reply.tracker
     }
 
     /// The sink, if the body goes to it.
     pub(super) fn receiver(&mut self) -> Option<&mut (dyn Sink + 'a)> {
-        self.meaning.deliver.then_some(self.meaning.sink)
+        self.reply.deliver.then_some(self.reply.sink)
+    }
+
+    /// Whether the body is object data, and not a document such as a listing.
+    pub(super) fn is_payload(&self) -> bool {
+        self.reply.request.payload
     }
 
     pub(super) fn awaits_head(&self) -> bool {
-        self.meaning.verdict.is_none()
+        self.reply.hop_end.is_none()
     }
 
     /// Notes how many bytes of the upload have not been counted yet.
     pub(super) fn set_unconfirmed(&mut self, bytes: u64) {
-        self.meaning.unconfirmed = bytes;
+        self.reply.unconfirmed = bytes;
     }
 
     pub(super) fn is_over(&self) -> bool {
         self.framer.is_done()
             || self.broken.is_some()
-            || match self.meaning.verdict {
-                Some(Ok(Verdict::Abandoned)) => true,
+            || match self.reply.hop_end {
+                Some(Ok(HopEnd::Abandoned)) => true,
                 // The connection is lost anyway, and some servers never close it.
-                Some(Ok(Verdict::Redirect(..))) => self.framer.ends_at_close(),
+                Some(Ok(HopEnd::Redirect(..))) => self.framer.ends_at_close(),
                 _ => false,
             }
     }
 
-    /// Whether the whole reply was read, and whether another may follow it.
-    pub(super) fn leaves(&self) -> (bool, bool) {
-        let whole = self.broken.is_none() && (self.framer.is_done() || self.framer.ends_at_close());
-        (whole, whole && self.framer.is_reusable())
+    /// Whether the whole reply was read.
+    pub(super) fn is_whole(&self) -> bool {
+        self.broken.is_none() && (self.framer.is_done() || self.framer.ends_at_close())
     }
 
-    /// How many bytes are sure to come.
-    pub(super) fn coming(&self) -> u64 {
+    pub(super) fn leaves_connection_reusable(&self) -> bool {
+        self.is_whole() && self.framer.is_reusable()
+    }
+
+    pub(super) fn bytes_sure_to_come(&self) -> u64 {
         self.framer.content_ahead()
     }
 
     /// How many of the next bytes need not be seen.
     pub(super) fn skippable(&self) -> u64 {
-        let wanted = self.meaning.excerpt.as_ref().is_some_and(|kept| kept.len() < EXCERPT);
+        let wanted = self.reply.excerpt.as_ref().is_some_and(|kept| kept.len() < EXCERPT);
         match self.framer.ends_at_close() {
-            _ if self.meaning.deliver || wanted => 0,
+            _ if self.reply.deliver || wanted => 0,
             true => u64::MAX,
             false => self.framer.content_ahead(),
         }
     }
 
+    /// Whether the server has nothing more to send on this connection after `count` more bytes.
+    pub(super) fn is_last_after(&self, count: u64) -> bool {
+        !self.is_pipelined && self.framer.length_left() == count
+    }
+
     pub(super) fn skip(&mut self, count: u64) {
         self.framer.skip(count);
-        self.broken = self.meaning.count(count).err();
+        self.broken = self.reply.count(count).err();
+    }
+
+    /// What is left of a body that nobody reads, if its end would show that a count of it is wrong.
+    pub(super) fn skimmable(&self) -> u64 {
+        let is_served = matches!(self.reply.hop_end, Some(Ok(HopEnd::Served)));
+        let is_unread = is_served && !self.reply.deliver && self.broken.is_none();
+        if is_unread && !self.is_pipelined { self.framer.length_left() } else { 0 }
+    }
+
+    /// Counts bytes of the body that were not decrypted.
+    pub(super) fn skim(&mut self, count: u64) {
+        self.has_skimmed = true;
+        self.reply.tracker.note_skimmed(count);
+        self.skip(count);
     }
 
     /// Takes what belongs to this reply from `input`, and returns the rest.
     pub(super) fn feed<'i>(&mut self, mut input: &'i [u8]) -> &'i [u8] {
-        self.meaning.flight.first_byte.get_or_insert(self.meaning.flight.now);
+        self.reply.tracker.first_byte.get_or_insert(self.reply.tracker.now);
         while !input.is_empty() && !self.is_over() {
             let in_trailers = self.framer.in_trailers();
             self.broken = match self.framer.step(input) {
                 Ok((used, event)) => {
                     input = &input[used..];
-                    self.meaning.flight.outcome.trailer_bytes +=
+                    self.reply.tracker.outcome.trailer_bytes +=
                         if in_trailers { used as u64 } else { 0 };
-                    self.meaning.take(used as u64, event).err()
+                    self.reply.take(used as u64, event).err()
                 }
                 Err(failure) => Some(failure),
             };
         }
+        if self.has_skimmed && !input.is_empty() {
+            self.fail(tls::unsure("bytes came after the end of a skimmed body"));
+        }
         if self.broken.is_some() {
-            self.meaning.flight.count_failed(std::mem::take(&mut input).len() as u64);
+            self.reply.tracker.count_failed(std::mem::take(&mut input).len() as u64);
         }
         input
     }
 
-    /// Notes that the server closed; `cleanly` unless TLS's closure alert is missing.
+    /// Notes that the server closed the connection. `cleanly` is false if TLS sent no closure alert.
     pub(super) fn close(&mut self, cleanly: bool) {
         self.broken = if self.framer.ends_at_close() && !cleanly {
             Some(Failure::new(FailureKind::TruncatedBody, "closed without TLS's closure alert"))
@@ -149,23 +186,25 @@ impl<'a, 'f> Reading<'a, 'f> {
         self.broken.get_or_insert(failure);
     }
 
-    pub(super) fn verdict(self) -> Result<Verdict, Failure> {
-        let Meaning { request, url, sink, flight, verdict, promised, excerpt, .. } = self.meaning;
-        flight.outcome.answered = self.framer.is_done() && self.broken.is_none();
-        let result = match (verdict, self.broken) {
+    pub(super) fn hop_end(self) -> Result<HopEnd, Failure> {
+        let Reply { request, url, sink, tracker, hop_end, promised, excerpt, .. } = self.reply;
+        tracker.outcome.answered = self.framer.is_done() && self.broken.is_none();
+        let result = match (hop_end, self.broken) {
             (Some(Err(mut failure)), _) => {
-                let explained =
-                    request.dialect.zip(excerpt).and_then(|(dialect, body)| dialect.explain(&body));
+                let explained = request
+                    .store_protocol()
+                    .zip(excerpt)
+                    .and_then(|(protocol, body)| protocol.explain(&body));
                 if let Some((code, message)) = explained {
-                    (failure.code, failure.detail) =
-                        (code, format!("{}: {message}", failure.detail));
+                    failure.code = code;
+                    failure.detail = format!("{}: {message}", failure.detail);
                 }
                 Err(failure)
             }
             (_, Some(failure)) => Err(failure),
-            (Some(Ok(Verdict::Served)), None) => match promised {
-                Some(promised) if promised != flight.outcome.body_bytes => {
-                    let got = flight.outcome.body_bytes;
+            (Some(Ok(HopEnd::Served)), None) => match promised {
+                Some(promised) if promised != tracker.outcome.body_bytes => {
+                    let got = tracker.outcome.body_bytes;
                     let kind = if got < promised {
                         FailureKind::TruncatedBody
                     } else {
@@ -173,9 +212,9 @@ impl<'a, 'f> Reading<'a, 'f> {
                     };
                     Err(Failure::new(kind, format!("{got} bytes came for a range of {promised}")))
                 }
-                _ => sink.end().map(|()| Verdict::Served),
+                _ => sink.end().map(|()| HopEnd::Served),
             },
-            (verdict, None) => verdict.unwrap_or(Ok(Verdict::Abandoned)),
+            (hop_end, None) => hop_end.unwrap_or(Ok(HopEnd::Abandoned)),
         };
         result.map_err(|mut failure| {
             failure.detail = format!("{} {}: {}", request.method, url.path(), failure.detail);
@@ -184,7 +223,7 @@ impl<'a, 'f> Reading<'a, 'f> {
     }
 }
 
-impl Meaning<'_, '_> {
+impl Reply<'_, '_> {
     fn take(&mut self, used: u64, event: Event) -> Result<(), Failure> {
         if let Event::Body(bytes) = event {
             self.count(used)?;
@@ -193,67 +232,67 @@ impl Meaning<'_, '_> {
             }
             return if self.deliver { self.sink.body(bytes) } else { Ok(()) };
         }
-        self.flight.count_overhead(used);
-        if self.verdict.is_none() {
-            self.flight.outcome.head_bytes += used;
+        self.tracker.count_overhead(used);
+        if self.hop_end.is_none() {
+            self.tracker.outcome.head_bytes += used;
         }
         match event {
-            Event::Head(head) => self.judge(&head),
+            Event::Head(head) => self.interpret_head(&head),
             _ => Ok(()),
         }
     }
 
     fn count(&mut self, bytes: u64) -> Result<(), Failure> {
-        self.flight.outcome.body_bytes += bytes;
-        match self.verdict {
-            Some(Ok(Verdict::Redirect(..))) => {
-                self.flight.count_overhead(bytes);
-                if self.flight.outcome.body_bytes > MAX_REDIRECT_BODY {
+        self.tracker.outcome.body_bytes += bytes;
+        match self.hop_end {
+            Some(Ok(HopEnd::Redirect(..))) => {
+                self.tracker.count_overhead(bytes);
+                if self.tracker.outcome.body_bytes > MAX_REDIRECT_BODY {
                     return Err(Failure::new(
                         FailureKind::RedirectBodyTooLarge,
                         "a redirect body over 64 KiB",
                     ));
                 }
             }
-            Some(Ok(_)) => self.flight.count_good(bytes),
-            _ => self.flight.count_failed(bytes),
+            Some(Ok(_)) => self.tracker.count_good(bytes),
+            _ => self.tracker.count_failed(bytes),
         }
         Ok(())
     }
 
-    fn judge(&mut self, head: &Head) -> Result<(), Failure> {
+    fn interpret_head(&mut self, head: &Head) -> Result<(), Failure> {
         let status = head.status();
-        self.flight.outcome.status = Some(status);
+        self.tracker.outcome.status = Some(status);
         if let Some(location) = head.redirect().filter(|_| self.request.follow) {
             let to = self
                 .url
                 .join(location)
                 .map_err(|error| Failure::new(FailureKind::BadRedirect, error));
-            self.verdict = Some(to.map(|to| Verdict::Redirect(status, to)));
+            self.hop_end = Some(to.map(|to| HopEnd::Redirect(status, to)));
             return Ok(());
         }
-        let mut verdict = Ok(Verdict::Served);
+        let mut hop_end = Ok(HopEnd::Served);
         if !head.is_success() {
-            let hint = self.request.dialect.and_then(|dialect| dialect.hint(head));
+            let hint = self.request.store_protocol().and_then(|protocol| protocol.hint(head));
             let hint = hint.map_or_else(String::new, |hint| format!(" ({hint})"));
-            verdict =
+            hop_end =
                 Err(Failure::new(FailureKind::Status(status), format!("status {status}{hint}")));
-            self.excerpt = self.request.dialect.map(|_| Vec::new());
+            self.excerpt = self.request.store_protocol().map(|_| Vec::new());
         } else if let Err(failure) = self.request.check_range(head) {
-            self.verdict = Some(Err(failure));
+            self.hop_end = Some(Err(failure));
             return Ok(());
         } else {
             self.promised =
                 head.content_range().filter(|_| self.request.method == "GET").map(|it| it.length());
             if self.unconfirmed > 0 {
-                self.flight.count_good(std::mem::take(&mut self.unconfirmed));
+                self.tracker.count_good(std::mem::take(&mut self.unconfirmed));
             }
         }
         match self.sink.head(head)? {
-            Take::Abandon => verdict = Ok(Verdict::Abandoned),
-            take => self.deliver = take == Take::Deliver,
+            BodyHandling::Abandon => hop_end = Ok(HopEnd::Abandoned),
+            take => self.deliver = take == BodyHandling::Deliver,
         }
-        self.verdict = Some(verdict);
+        self.hop_end = Some(hop_end);
         Ok(())
     }
 }

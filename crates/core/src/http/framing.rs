@@ -1,5 +1,5 @@
-//! Finds the head, the body and the end of one reply in a stream of bytes. Body bytes need not be
-//! seen: it is enough to say how many went by.
+//! Finds the head, the body and the end of one reply in a stream of bytes. The caller may skip
+//! the bytes of a body, and only say how many there were.
 
 use super::head::{BodyEnd, Head, malformed};
 use crate::{Failure, FailureKind};
@@ -8,7 +8,7 @@ use crate::{Failure, FailureKind};
 const MAX_HEAD: usize = 64 * 1024;
 const MAX_CHUNK_LINE: usize = 4096;
 
-/// What some bytes of a reply were.
+/// What [`Framer::step`] found in the bytes that it took.
 #[derive(Debug)]
 pub enum Event<'a> {
     /// The end of the final head.
@@ -39,13 +39,14 @@ pub struct Framer {
     reusable: bool,
     /// A head or line that came in pieces.
     partial: Vec<u8>,
-    /// Where such a head is kept once whole, for the event to borrow.
+    /// A head that came in pieces moves here when it is complete, so that the event can borrow it.
     whole_head: Vec<u8>,
-    allowance: usize,
+    /// What is left of [`MAX_HEAD`].
+    bytes_allowed: usize,
 }
 
 impl Framer {
-    /// For the reply to one request; `answers_head` if its method was HEAD.
+    /// Makes a framer for the reply to one request. `answers_head` says that its method was HEAD.
     pub fn new(answers_head: bool) -> Self {
         Self {
             state: State::Head,
@@ -53,7 +54,7 @@ impl Framer {
             reusable: false,
             partial: Vec::new(),
             whole_head: Vec::new(),
-            allowance: MAX_HEAD,
+            bytes_allowed: MAX_HEAD,
         }
     }
 
@@ -85,7 +86,13 @@ impl Framer {
         }
     }
 
-    /// Notes that `count` bytes of content went by; no more than `content_ahead`, if that is known.
+    /// What is left of a body whose length the head stated, or else 0.
+    pub(crate) fn length_left(&self) -> u64 {
+        if let State::Length(left) = self.state { left } else { 0 }
+    }
+
+    /// Records that `count` bytes of content were read elsewhere. Unless the body ends at the
+    /// close, `count` must not exceed [`content_ahead`](Self::content_ahead).
     pub fn skip(&mut self, count: u64) {
         self.state = match self.state {
             State::Length(left) if count < left => State::Length(left - count),
@@ -104,11 +111,14 @@ impl Framer {
                 self.state = State::Done;
                 Ok(())
             }
-            State::Head => {
-                Err(Failure::new(FailureKind::ConnectionClosed, "closed before a reply"))
+            State::Head => Err(Failure::new(
+                FailureKind::ConnectionClosed,
+                "the connection closed before a reply",
+            )),
+            State::Length(left) => {
+                short(&format!("the connection closed with {left} bytes of the body missing"))
             }
-            State::Length(left) => short(&format!("closed with {left} bytes of the body missing")),
-            _ => short("closed before the last chunk"),
+            _ => short("the connection closed before the last chunk"),
         }
     }
 
@@ -131,9 +141,9 @@ impl Framer {
 
     fn head<'a>(&'a mut self, input: &'a [u8]) -> Result<(usize, Event<'a>), Failure> {
         let held = self.partial.len();
-        let input = &input[..input.len().min(self.allowance - held)];
+        let input = &input[..input.len().min(self.bytes_allowed - held)];
         if input.is_empty() {
-            return Err(Failure::new(FailureKind::HeadTooLarge, "a reply head over 64 KiB"));
+            return Err(Failure::new(FailureKind::HeadTooLarge, "the reply's head is over 64 KiB"));
         }
         if held > 0 {
             self.partial.extend_from_slice(input);
@@ -141,11 +151,11 @@ impl Framer {
         }
         match Head::parse(input)? {
             Some(head) if is_interim(&head)? => {
-                self.allowance -= head.raw().len();
+                self.bytes_allowed -= head.raw().len();
                 Ok((head.raw().len(), Event::Framing))
             }
             Some(head) => {
-                (self.state, self.reusable) = after(&head, self.answers_head)?;
+                (self.state, self.reusable) = state_after(&head, self.answers_head)?;
                 Ok((head.raw().len(), Event::Head(head)))
             }
             None => {
@@ -160,16 +170,16 @@ impl Framer {
         held: usize,
         input: &[u8],
     ) -> Result<(usize, Event<'_>), Failure> {
-        // Only a new line can end the head, and this keeps a dripped head from costing its square.
+        // Only a new line can end the head, so a head that arrives byte by byte is not parsed each time.
         let head = if input.contains(&b'\n') { Head::parse(&self.partial)? } else { None };
         let Some(head) = head else { return Ok((input.len(), Event::Framing)) };
         let length = head.raw().len();
         if is_interim(&head)? {
-            self.allowance -= length;
+            self.bytes_allowed -= length;
             self.partial.clear();
             return Ok((length - held, Event::Framing));
         }
-        (self.state, self.reusable) = after(&head, self.answers_head)?;
+        (self.state, self.reusable) = state_after(&head, self.answers_head)?;
         self.whole_head = std::mem::take(&mut self.partial);
         Ok((length - held, Head::parse(&self.whole_head)?.map_or(Event::Framing, Event::Head)))
     }
@@ -177,9 +187,11 @@ impl Framer {
     fn line(&mut self, input: &[u8]) -> Result<usize, Failure> {
         let end = input.iter().position(|&b| b == b'\n');
         let used = end.map_or(input.len(), |end| end + 1);
-        let limit = if self.state == State::Trailers { self.allowance } else { MAX_CHUNK_LINE };
+        let limit = if self.state == State::Trailers { self.bytes_allowed } else { MAX_CHUNK_LINE };
         if self.partial.len() + used > limit {
-            return Err(malformed("a chunk line over 4 KiB, or trailers over 64 KiB"));
+            return Err(malformed(
+                "a chunk's size line is over 4 KiB, or the trailers are over 64 KiB",
+            ));
         }
         self.partial.extend_from_slice(&input[..used]);
         if end.is_none() {
@@ -192,10 +204,10 @@ impl Framer {
                 size => State::Chunk(size),
             },
             State::ChunkEnd if blank => State::ChunkSize,
-            State::ChunkEnd => return Err(malformed("a chunk longer than its stated size")),
+            State::ChunkEnd => return Err(malformed("a chunk is longer than its stated size")),
             _ if blank => State::Done,
             _ => {
-                self.allowance -= self.partial.len();
+                self.bytes_allowed -= self.partial.len();
                 State::Trailers
             }
         };
@@ -206,13 +218,15 @@ impl Framer {
 
 fn is_interim(head: &Head) -> Result<bool, Failure> {
     match head.status() {
-        0..=99 | 101 => Err(malformed(format!("an unexpected status {}", head.status()))),
+        0..=99 | 101 => {
+            Err(malformed(format!("the reply has the unexpected status {}", head.status())))
+        }
         status => Ok(status < 200),
     }
 }
 
 /// The state that follows a final head, and whether the connection can be used again.
-fn after(head: &Head, answers_head: bool) -> Result<(State, bool), Failure> {
+fn state_after(head: &Head, answers_head: bool) -> Result<(State, bool), Failure> {
     Ok(match head.body_end(answers_head)? {
         BodyEnd::Length(0) => (State::Done, head.keep_alive()),
         BodyEnd::Length(length) => (State::Length(length), head.keep_alive()),
@@ -225,6 +239,6 @@ fn chunk_size(line: &[u8]) -> Result<u64, Failure> {
     // httparse would read a line without digits as the last chunk.
     match httparse::parse_chunk_size(line) {
         Ok(httparse::Status::Complete((_, size))) if line[0].is_ascii_hexdigit() => Ok(size),
-        _ => Err(malformed("a bad chunk size")),
+        _ => Err(malformed("a chunk's size is not valid")),
     }
 }

@@ -1,6 +1,8 @@
+//! The head of a reply, and what it says about the body.
+
 use std::mem::MaybeUninit;
 
-use super::{ContentRange, decimal};
+use super::{decimal::decimal, range::ContentRange};
 use crate::{Failure, FailureKind};
 
 const MAX_HEADERS: usize = 256;
@@ -13,7 +15,7 @@ pub struct Head<'a> {
     keep_alive: bool,
     content_length: Option<u64>,
     content_range: Option<ContentRange>,
-    /// `Some` if there is a Transfer-Encoding: whether its last coding is `chunked`.
+    /// Whether the last transfer coding is `chunked`. It is `None` without a Transfer-Encoding.
     chunked: Option<bool>,
     location: Option<&'a [u8]>,
 }
@@ -67,6 +69,7 @@ impl<'a> Head<'a> {
         })
     }
 
+    /// Whether the server leaves the connection open after this reply.
     pub(crate) fn keep_alive(&self) -> bool {
         self.keep_alive
     }
@@ -82,7 +85,10 @@ impl<'a> Head<'a> {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) => return Ok(None),
             Err(httparse::Error::TooManyHeaders) => {
-                return Err(Failure::new(FailureKind::HeadTooLarge, "more than 256 headers"));
+                return Err(Failure::new(
+                    FailureKind::HeadTooLarge,
+                    "the reply has more than 256 headers",
+                ));
             }
             Err(error) => return Err(malformed(format!("the reply is not HTTP/1.x: {error}"))),
         };
@@ -103,9 +109,9 @@ impl<'a> Head<'a> {
                 for item in items {
                     let length =
                         decimal(item).filter(|&n| head.content_length.is_none_or(|old| old == n));
-                    head.content_length = Some(
-                        length.ok_or_else(|| malformed("a bad or conflicting Content-Length"))?,
-                    );
+                    head.content_length = Some(length.ok_or_else(|| {
+                        malformed("the reply has a bad or conflicting Content-Length")
+                    })?);
                 }
             } else if is("connection") {
                 for item in items {
@@ -124,13 +130,15 @@ impl<'a> Head<'a> {
         Ok(Some(head))
     }
 
-    /// The cases of RFC 9112, section 6.3, in order.
+    /// Decides how the body ends, by the cases of RFC 9112, section 6.3, in order.
     pub(crate) fn body_end(&self, answers_head: bool) -> Result<BodyEnd, Failure> {
         if answers_head || matches!(self.status, 100..=199 | 204 | 304) {
             return Ok(BodyEnd::Length(0));
         }
         match (self.chunked, self.content_length) {
-            (Some(_), Some(_)) => Err(malformed("both Transfer-Encoding and Content-Length")),
+            (Some(_), Some(_)) => {
+                Err(malformed("the reply has both Transfer-Encoding and Content-Length"))
+            }
             (Some(true), None) => Ok(BodyEnd::Chunked),
             (None, Some(length)) if !self.states_whole_length_for_a_part() => {
                 Ok(BodyEnd::Length(length))

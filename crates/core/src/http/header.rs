@@ -1,3 +1,5 @@
+//! Request headers, and which of them may hold a secret.
+
 use std::{fmt, str::FromStr};
 
 use http::{HeaderName, HeaderValue};
@@ -17,8 +19,17 @@ const HARMLESS: [&str; 7] = [
 ];
 const CREDENTIAL_WORDS: [&str; 8] =
     ["auth", "cookie", "credential", "key", "password", "secret", "signature", "token"];
+/// This header only identifies a key, so it is no credential although its name contains "key".
+const KMS_KEY_ID: &str = "x-amz-server-side-encryption-aws-kms-key-id";
 
 /// A request header, written `Name: value`. It displays without a value that may be a secret.
+///
+/// ```
+/// let header: objload_core::Header = "Authorization: Bearer abc".parse()?;
+/// assert_eq!(header.value(), "Bearer abc");
+/// assert_eq!(header.to_string(), "Authorization: (hidden)");
+/// # Ok::<(), objload_core::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Header {
@@ -28,17 +39,24 @@ pub struct Header {
 }
 
 impl Header {
-    /// Refuses what would break the request, and the headers that frame its body.
+    /// Makes a header. A value that is not ASCII is sent as UTF-8.
+    ///
+    /// # Errors
+    ///
+    /// If the name is not valid, if the value holds a control character, or if the header is
+    /// Content-Length or Transfer-Encoding, which follow from the body.
     pub fn new(name: &str, value: &str) -> Result<Self, Error> {
-        let lower = HeaderName::from_str(name)
-            .map_err(|_| Error::invalid("a header name is letters, digits and dashes"))?;
-        HeaderValue::from_str(value).map_err(|_| {
+        let lower = HeaderName::from_str(name).map_err(|_| {
+            Error::invalid("a header's name may hold only ASCII letters, digits and dashes")
+        })?;
+        HeaderValue::from_bytes(value.as_bytes()).map_err(|_| {
             Error::invalid(format!("the value of {name} holds a control character"))
         })?;
         if ["content-length", "transfer-encoding"].contains(&lower.as_str()) {
             return Err(Error::invalid(format!("{name} follows from the body; leave it out")));
         }
-        let credential = CREDENTIAL_WORDS.iter().any(|word| lower.as_str().contains(word));
+        let credential = lower != KMS_KEY_ID
+            && CREDENTIAL_WORDS.iter().any(|word| lower.as_str().contains(word));
         Ok(Self { name: name.to_owned(), value: value.trim().to_owned(), credential })
     }
 
@@ -97,5 +115,19 @@ impl fmt::Display for Header {
 impl fmt::Debug for Header {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_may_be_any_text_without_control_characters() {
+        assert_eq!(Header::new("X-Name", "Zoë").unwrap().value(), "Zoë");
+        for value in ["a\r\nX: b", "a\0", "a\x7f"] {
+            let error = Header::new("X-Name", value).unwrap_err();
+            assert!(error.to_string().contains("control character"), "{error}");
+        }
     }
 }

@@ -34,8 +34,11 @@ pub(crate) enum Clearance {
 }
 
 impl Trust {
+    /// Which credentials may go to `hop`, in a request that began at `first`. Each URL comes with
+    /// the address that it led to.
     pub(crate) fn clearance(&self, first: (&Url, IpAddr), hop: (&Url, IpAddr)) -> Clearance {
-        let ((first, first_ip), (hop, hop_ip)) = (first, hop);
+        let (first, first_ip) = first;
+        let (hop, hop_ip) = hop;
         if first.origin() == hop.origin() {
             return Clearance::Everything;
         }
@@ -62,11 +65,19 @@ fn is_private(ip: IpAddr) -> bool {
         }
 }
 
+/// Whether `other` lies under the parent of `first`, and has the same owner. The public suffix list
+/// tells where ownership changes: two names under `co.uk` or `github.io` are strangers.
 fn are_siblings(first: &str, other: &str) -> bool {
-    let parent = first.find('.').map(|dot| &first[dot..]);
-    let parent =
-        parent.filter(|parent| parent[1..].contains('.') && first.parse::<IpAddr>().is_err());
-    first == other || parent.is_some_and(|parent| other.ends_with(parent))
+    if first == other {
+        return true;
+    }
+    if first.starts_with('[') || first.parse::<IpAddr>().is_ok() {
+        return false;
+    }
+    let (Some(dot), Some(domain)) = (first.find('.'), psl::domain_str(first)) else {
+        return false;
+    };
+    other.ends_with(&first[dot..]) && psl::domain_str(other) == Some(domain)
 }
 
 impl FromStr for Trust {
@@ -94,7 +105,8 @@ mod tests {
 
     #[test]
     fn credentials_follow_only_where_they_may() {
-        let (private, public) = ("10.0.0.1", "203.0.113.1");
+        let private = "10.0.0.1";
+        let public = "203.0.113.1";
         for (trust, first, hop, ips, clearance) in [
             ("none", "http://a", "http://a/x", [public; 2], Everything),
             ("none", "http://a", "http://a:81", [private; 2], Nothing),
@@ -104,6 +116,13 @@ mod tests {
             ("cluster", "http://s3.example.com", "http://w1.example.com", [public; 2], Store),
             ("cluster", "http://example.com", "http://other.com", [public; 2], Nothing),
             ("cluster", "http://203.0.113.1", "http://204.0.113.1", [public; 2], Nothing),
+            ("cluster", "http://store.co.uk", "http://other.co.uk", [public; 2], Nothing),
+            ("cluster", "http://store.co.uk.", "http://other.co.uk.", [public; 2], Nothing),
+            ("cluster", "http://store.co.uk", "http://w1.store.co.uk", [public; 2], Store),
+            ("cluster", "http://s3.store.co.uk", "http://w1.store.co.uk", [public; 2], Store),
+            ("cluster", "http://a.github.io", "http://b.github.io", [public; 2], Nothing),
+            ("cluster", "http://s3.a.example.com", "http://b.example.com", [public; 2], Nothing),
+            ("cluster", "http://proxy.ais.internal", "http://t1.ais.internal", [public; 2], Store),
             ("*.example.com", "http://a", "http://w.example.com", [public; 2], Everything),
             ("*.example.com", "http://a", "http://badexample.com", [public; 2], Nothing),
             ("any", "https://a", "http://a", [private; 2], Nothing),

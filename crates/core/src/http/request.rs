@@ -1,3 +1,5 @@
+//! A request, its body, and the head that is written for each of its hops.
+
 use std::{io::Write, os::fd::BorrowedFd};
 
 use super::{ByteRange, Clearance, Head, Header};
@@ -5,7 +7,16 @@ use crate::{Failure, FailureKind, Network, Url};
 
 const USER_AGENT: &str = concat!("objload/", env!("CARGO_PKG_VERSION"));
 
-/// One request, however many redirects it takes.
+/// One request, however many redirects it takes. [`Client::call`](crate::Client::call) sends it.
+///
+/// ```
+/// use objload_core::{ByteRange, Request, Url};
+///
+/// let url: Url = "http://127.0.0.1:9000/data/shard-1".parse()?;
+/// let mut request = Request::new("read footer", "GET", &url);
+/// request.range = Some(ByteRange { offset: 4096, length: 512 });
+/// # Ok::<(), objload_core::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Request<'a> {
@@ -26,12 +37,15 @@ pub struct Request<'a> {
     /// What to upload.
     pub body: Option<&'a dyn Upload>,
     /// The store that is spoken to.
-    pub dialect: Option<&'a dyn Dialect>,
+    pub protocol: Option<&'a dyn StoreProtocol>,
+    /// The earlier name of `protocol`. It is used if that is not set.
+    #[deprecated(note = "renamed to `protocol`")]
+    pub dialect: Option<&'a dyn StoreProtocol>,
     /// Whether redirects are followed.
     pub follow: bool,
     /// Whether the bodies are object data. If not, they count as overhead.
     pub payload: bool,
-    /// Whether its phases are timed, for [`Live::trace`](crate::Live::trace).
+    /// Whether its phases are timed, for [`LiveCounts::trace`](crate::LiveCounts::trace).
     pub trace: bool,
     /// The whole head, to send in place of one that follows from the fields above.
     pub verbatim: Option<&'a [u8]>,
@@ -39,6 +53,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     /// A request that follows redirects and has no body.
+    #[allow(deprecated)]
     pub fn new(operation: &'a str, method: &'a str, url: &'a Url) -> Self {
         Self {
             method,
@@ -49,6 +64,7 @@ impl<'a> Request<'a> {
             range: None,
             headers: &[],
             body: None,
+            protocol: None,
             dialect: None,
             follow: true,
             payload: true,
@@ -57,21 +73,37 @@ impl<'a> Request<'a> {
         }
     }
 
+    #[allow(deprecated)]
+    pub(crate) fn store_protocol(&self) -> Option<&'a dyn StoreProtocol> {
+        self.protocol.or(self.dialect)
+    }
+
+    /// Methods that usually have a body state its length even when it is empty.
+    fn content_length(&self) -> Option<u64> {
+        match self.body {
+            Some(body) => Some(body.length()),
+            None => matches!(self.method, "PUT" | "POST" | "PATCH").then_some(0),
+        }
+    }
+
     pub(crate) fn is_idempotent(&self) -> bool {
         matches!(self.method, "GET" | "HEAD" | "PUT" | "DELETE" | "OPTIONS")
     }
 
     /// Checks that a 2xx reply holds the range that was asked for, or else the whole object.
-    /// Whoever writes a Range header by hand checks the reply by hand.
+    /// A partial reply passes if the caller wrote the head, or a Range header, by hand.
     pub(crate) fn check_range(&self, head: &Head) -> Result<(), Failure> {
         let by_hand =
             || self.verbatim.is_some() || self.headers.iter().any(|header| header.is("range"));
         match (self.range, head.content_range()) {
-            (Some(range), _) => range.check(head),
+            (Some(range), _) => check_range_reply(range, head),
             (None, Some(got)) if got.total != Some(got.length()) && !by_hand() => {
                 Err(Failure::new(
                     FailureKind::WrongRange,
-                    format!("asked for the whole object, got bytes {}-{}", got.first, got.last),
+                    format!(
+                        "the request asked for the whole object, but the reply holds bytes {}-{}",
+                        got.first, got.last
+                    ),
                 ))
             }
             _ => Ok(()),
@@ -86,7 +118,8 @@ impl<'a> Request<'a> {
             _ => false,
         };
         if to_get {
-            (self.method, self.body) = ("GET", None);
+            self.method = "GET";
+            self.body = None;
         }
     }
 
@@ -120,22 +153,80 @@ impl<'a> Request<'a> {
         if let Some(range) = self.range {
             let _ = write!(out, "Range: bytes={range}\r\n");
         }
-        if self.body.is_some() || matches!(self.method, "PUT" | "POST" | "PATCH") {
-            let _ = write!(out, "Content-Length: {}\r\n", self.body.map_or(0, Upload::length));
+        if let Some(length) = self.content_length() {
+            let _ = write!(out, "Content-Length: {length}\r\n");
         }
-        let hop = Hop {
-            method: self.method,
-            url,
-            host,
-            headers: [&network.headers, self.headers],
-            clearance,
-        };
-        hop.headers().for_each(|header| write_header(out, header.name(), header.value()));
-        if let Some(dialect) = self.dialect.filter(|_| clearance >= Clearance::Store) {
-            dialect.authorize(&hop, &mut |name, value| write_header(out, name, value));
+        for header in self.carried_headers(network, clearance) {
+            write_header(out, header.name(), header.value());
+        }
+        if let Some(protocol) = self.store_protocol().filter(|_| clearance >= Clearance::Store) {
+            let hop = Hop {
+                method: self.method,
+                url,
+                host,
+                range: self.range,
+                content_length: self.content_length(),
+                headers: self.carried_headers(network, clearance).collect(),
+            };
+            protocol.authorize(&hop, &mut |name, value| write_header(out, name, value));
         }
         out.extend_from_slice(b"\r\n");
     }
+
+    /// The headers of the plan and the request that a hop carries, except Host.
+    fn carried_headers<'h>(
+        &'h self,
+        network: &'h Network,
+        clearance: Clearance,
+    ) -> impl Iterator<Item = &'h Header> {
+        let protocol = self.store_protocol();
+        let admitted = move |header: &&Header| protocol.is_none_or(|it| it.admits(self, header));
+        let cleared = move |header: &&Header| match clearance {
+            _ if !header.is_credential() => true,
+            Clearance::Everything => true,
+            Clearance::Store => protocol.is_some_and(|it| it.owns(header)),
+            Clearance::Nothing => false,
+        };
+        let given = network.headers.iter().filter(admitted).chain(self.headers);
+        given.filter(|header| !header.is("host")).filter(cleared)
+    }
+}
+
+impl std::fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request")
+            .field("operation", &self.operation)
+            .field("method", &self.method)
+            .field("url", self.url)
+            .field("range", &self.range)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Checks that a 2xx reply holds the range `asked`, or as much of it as the object has.
+/// A 200 passes if it has the right `Content-Range`, as from older AIStore.
+fn check_range_reply(asked: ByteRange, head: &Head) -> Result<(), Failure> {
+    let Some(got) = head.content_range() else {
+        let kind = match head.status() {
+            200 if asked.offset == 0 && head.content_length() == Some(0) => return Ok(()),
+            206 => FailureKind::WrongRange,
+            _ => FailureKind::RangeIgnored,
+        };
+        let detail = format!(
+            "the request asked for bytes {asked}, but the reply is a {} with no Content-Range",
+            head.status()
+        );
+        return Err(Failure::new(kind, detail));
+    };
+    let cut_by_the_end = got.last < asked.last() && got.total == Some(got.last + 1);
+    if got.first == asked.offset && (got.last == asked.last() || cut_by_the_end) {
+        return Ok(());
+    }
+    let detail = format!(
+        "the request asked for bytes {asked}, but the reply holds {}-{}",
+        got.first, got.last
+    );
+    Err(Failure::new(FailureKind::WrongRange, detail))
 }
 
 fn write_header(out: &mut Vec<u8>, name: &str, value: &str) {
@@ -153,23 +244,41 @@ pub struct Hop<'a> {
     pub url: &'a Url,
     /// The value of the Host header.
     pub host: &'a str,
-    headers: [&'a [Header]; 2],
-    clearance: Clearance,
+    // Copied from the request, because a reference to it would keep a hop from being `Send`.
+    range: Option<ByteRange>,
+    content_length: Option<u64>,
+    headers: Vec<&'a Header>,
+}
+
+impl std::fmt::Debug for Hop<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Hop")
+            .field("method", &self.method)
+            .field("url", self.url)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Hop<'_> {
-    /// The headers of the plan and the request that this hop carries, but for Host.
+    /// The range that this hop asks for. Its Range header is `bytes=` and this range as it displays.
+    pub fn range(&self) -> Option<ByteRange> {
+        self.range
+    }
+
+    /// The value of this hop's Content-Length header, if it has one.
+    pub fn content_length(&self) -> Option<u64> {
+        self.content_length
+    }
+
+    /// The headers of the plan and the request that this hop carries, except Host.
     pub fn headers(&self) -> impl Iterator<Item = &Header> {
-        let cleared = self.clearance == Clearance::Everything;
-        let carried =
-            move |header: &&Header| !header.is("host") && (cleared || !header.is_credential());
-        self.headers.into_iter().flatten().filter(carried)
+        self.headers.iter().copied()
     }
 }
 
 /// What a kind of store adds to HTTP.
-pub trait Dialect {
-    /// Adds credentials by calling `header` with names and values. It is called anew for each
+pub trait StoreProtocol {
+    /// Adds credentials by calling `header` with names and values. It is called again for each
     /// hop that [`Trust`](crate::Trust) allows.
     fn authorize(&self, hop: &Hop, header: &mut dyn FnMut(&str, &str));
 
@@ -180,6 +289,17 @@ pub trait Dialect {
     fn hint(&self, _head: &Head) -> Option<String> {
         None
     }
+
+    /// Whether one of the plan's headers belongs on `request`.
+    fn admits(&self, _request: &Request, _header: &Header) -> bool {
+        true
+    }
+
+    /// Whether a header is part of the store's protocol. If it holds a secret, it then follows a
+    /// redirect wherever the store's credentials do.
+    fn owns(&self, _header: &Header) -> bool {
+        false
+    }
 }
 
 /// A request body, which can be sent again after a redirect.
@@ -188,15 +308,30 @@ pub trait Upload {
     fn length(&self) -> u64;
 
     /// At least one of the bytes from `offset` on, and none past the end.
-    fn piece(&self, offset: u64) -> Piece<'_>;
+    fn piece(&self, offset: u64) -> UploadSlice<'_>;
+
+    /// Like [`piece`](Self::piece), with a buffer for a body that makes its bytes as they are
+    /// needed. Requests are sent through this method. Whatever wraps a body should pass it on.
+    fn piece_with<'a>(&'a self, offset: u64, _buffer: &'a mut [u8]) -> UploadSlice<'a> {
+        self.piece(offset)
+    }
 }
 
 /// Some bytes of an upload.
-pub struct Piece<'a> {
+pub struct UploadSlice<'a> {
     /// The bytes.
     pub bytes: &'a [u8],
     /// A file, and an offset in it, that holds the same bytes: the kernel sends them from there.
     pub file: Option<(BorrowedFd<'a>, u64)>,
+}
+
+impl std::fmt::Debug for UploadSlice<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("UploadSlice")
+            .field("length", &self.bytes.len())
+            .field("file", &self.file)
+            .finish()
+    }
 }
 
 impl<T: AsRef<[u8]>> Upload for T {
@@ -204,7 +339,42 @@ impl<T: AsRef<[u8]>> Upload for T {
         self.as_ref().len() as u64
     }
 
-    fn piece(&self, offset: u64) -> Piece<'_> {
-        Piece { bytes: &self.as_ref()[offset as usize..], file: None }
+    fn piece(&self, offset: u64) -> UploadSlice<'_> {
+        UploadSlice { bytes: &self.as_ref()[offset as usize..], file: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Signer;
+
+    impl StoreProtocol for Signer {
+        fn authorize(&self, hop: &Hop, header: &mut dyn FnMut(&str, &str)) {
+            let range = hop.range().map(|range| range.to_string());
+            header("Signed", &format!("{range:?} {:?}", hop.content_length()));
+        }
+
+        fn explain(&self, _: &[u8]) -> Option<(Option<String>, String)> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_store_can_sign_the_range_and_the_length() {
+        let url = "http://store/key".parse().unwrap();
+        let head = |mut request: Request| {
+            request.protocol = Some(&Signer);
+            let mut head = Vec::new();
+            request.write_head(&url, &Network::default(), Clearance::Everything, &mut head);
+            String::from_utf8(head).unwrap()
+        };
+        let mut get = Request::new("get", "GET", &url);
+        get.range = Some(ByteRange { offset: 2, length: 3 });
+        assert!(head(get).contains("Range: bytes=2-4\r\nSigned: Some(\"2-4\") None\r\n"));
+        let mut put = Request::new("put", "PUT", &url);
+        put.body = Some(&"abc");
+        assert!(head(put).contains("Content-Length: 3\r\nSigned: None Some(3)\r\n"));
     }
 }

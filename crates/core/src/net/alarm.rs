@@ -3,14 +3,16 @@
 
 use std::time::Instant;
 
-#[derive(Default)]
-pub(crate) struct Alarm {
+/// A timer for workloads that, on Linux, is not rounded up to the millisecond. It takes a descriptor.
+#[derive(Debug, Default)]
+pub struct Alarm {
     #[cfg(target_os = "linux")]
     timer: Option<tokio::net::unix::pipe::Receiver>,
 }
 
 impl Alarm {
-    pub(crate) async fn sleep_until(&mut self, due: Instant) {
+    /// Waits until `due`.
+    pub async fn sleep_until(&mut self, due: Instant) {
         #[cfg(target_os = "linux")]
         let _ = self.sleep_finely(due).await;
         if Instant::now() < due {
@@ -40,6 +42,7 @@ impl Alarm {
             let once = Itimerspec { it_interval: Timespec::default(), it_value };
             timerfd_settime(&*timer, TimerfdTimerFlags::empty(), &once)?;
             timer.readable().await?;
+            // This clears tokio's record that the timer is readable.
             let _ = timer.try_io(|| Err::<(), _>(std::io::ErrorKind::WouldBlock.into()));
         }
         Ok(())

@@ -1,5 +1,5 @@
 //! The system calls that no safe wrapper offers, and the only `unsafe` code in the project.
-//! Outside Linux each one declines, and its caller takes the ordinary path.
+//! Outside Linux each one reports that it is not supported, and its caller takes the ordinary path.
 
 use std::time::Duration;
 
@@ -33,19 +33,25 @@ mod system {
         usize::try_from(done).map_err(|_| io::Error::last_os_error())
     }
 
-    /// Asks not to be woken for fewer than `bytes`; says whether the kernel agreed.
+    /// Asks the kernel not to wake us until `bytes` are waiting, and returns whether it agreed.
     pub(crate) fn set_low_water_mark(socket: BorrowedFd, bytes: u32) -> bool {
-        let (value, size) = (ptr::from_ref(&bytes).cast(), size_of::<u32>() as libc::socklen_t);
-        // SAFETY: the pointer and the size describe `bytes`, which outlives the call.
-        unsafe {
-            libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, size)
-                == 0
-        }
+        set_option(socket, libc::SO_RCVLOWAT, bytes).is_ok()
+    }
+
+    fn set_option(socket: BorrowedFd, option: libc::c_int, value: u32) -> io::Result<()> {
+        let pointer = ptr::from_ref(&value).cast();
+        let size = size_of::<u32>() as libc::socklen_t;
+        // SAFETY: the pointer and the size describe `value`, which outlives the call.
+        let status = unsafe {
+            libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, option, pointer, size)
+        };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
     /// The mark in force, which the kernel may have made smaller than was asked.
     pub(crate) fn low_water_mark(socket: BorrowedFd) -> u32 {
-        let (mut bytes, mut size) = (1u32, size_of::<u32>() as libc::socklen_t);
+        let mut bytes = 1u32;
+        let mut size = size_of::<u32>() as libc::socklen_t;
         let value = (&raw mut bytes).cast();
         // SAFETY: the kernel writes at most `size` bytes, to `bytes`. A failed call leaves the 1.
         unsafe {
@@ -58,6 +64,13 @@ mod system {
             )
         };
         bytes
+    }
+
+    /// Copies the received bytes that begin `offset` bytes ahead, and leaves them in the socket.
+    /// TCP allows this from Linux 6.9 (socket(7), `SO_PEEK_OFF`).
+    pub(crate) fn peek_at(socket: BorrowedFd, offset: u32, into: &mut [u8]) -> io::Result<usize> {
+        set_option(socket, libc::SO_PEEK_OFF, offset)?;
+        Ok(rustix::net::recv(socket, into, rustix::net::RecvFlags::PEEK)?.0)
     }
 
     /// How many written bytes the peer has not acknowledged.
@@ -75,6 +88,10 @@ mod system {
         count: usize,
     ) -> io::Result<usize> {
         Ok(rustix::fs::sendfile(socket, file, Some(&mut offset), count)?)
+    }
+
+    pub(crate) fn bind_to_device(socket: &tokio::net::TcpSocket, name: &str) -> io::Result<()> {
+        socket.bind_device(Some(name.as_bytes()))
     }
 
     pub(crate) fn tcp_info(socket: BorrowedFd) -> TcpInfo {
@@ -120,11 +137,19 @@ mod system {
         1
     }
 
+    pub(crate) fn peek_at(_: BorrowedFd, _: u32, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     pub(crate) fn unacknowledged(_: BorrowedFd) -> Option<u64> {
         None
     }
 
     pub(crate) fn send_file(_: BorrowedFd, _: BorrowedFd, _: u64, _: usize) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn bind_to_device(_: &tokio::net::TcpSocket, _: &str) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

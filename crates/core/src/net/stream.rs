@@ -2,7 +2,7 @@
 //! kernel: tokio would refuse to read the bytes that lie below the low-water mark.
 
 use std::{
-    io::{self, BufRead, ErrorKind::WouldBlock, Write},
+    io::{self, ErrorKind::WouldBlock},
     net::{IpAddr, SocketAddr},
     os::fd::{AsFd, BorrowedFd},
     task::{Context, Poll},
@@ -10,18 +10,22 @@ use std::{
 };
 
 use rustix::net::{RecvFlags, SendFlags};
-use rustls::ClientConnection;
+use rustls::client::UnbufferedClientConnection;
 use tokio::{
     io::Interest,
     net::{TcpSocket, TcpStream},
 };
 
-use super::{kernel, mark::Mark};
-use crate::{Failure, FailureKind, Piece, Tuning};
+use super::{
+    Receiver, kernel,
+    mark::Mark,
+    tls::{self, MAX_RECORD, Session},
+};
+use crate::{Failure, FailureKind, Tuning, UploadSlice};
 
-/// The most of a TLS record that can be here already without having been decrypted.
-const RECORD: u64 = 17 * 1024;
 const MAX_DISCARD: u64 = 1 << 30;
+/// How much is encrypted for one write. What the socket does not take waits in memory.
+const MAX_SEALED: usize = 9 * MAX_RECORD;
 
 /// What a read found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,52 +37,61 @@ pub(crate) enum Got {
 
 pub(crate) struct Stream {
     tcp: TcpStream,
-    tls: Option<Box<ClientConnection>>,
+    tls: Option<Box<Session>>,
+    /// TLS records that wait for room in the socket.
+    unsent: Vec<u8>,
     mark: Mark,
     /// The last read emptied the socket.
     drained: bool,
-    /// TLS's closure alert has come.
-    closed: bool,
+    /// Whether the kernel is asked to look ahead. It turns false if the kernel refuses.
+    can_peek: bool,
 }
 
 impl Stream {
     pub(crate) async fn connect(
         from: Option<IpAddr>,
+        device: Option<&str>,
         to: SocketAddr,
-        tls: Option<ClientConnection>,
+        tls: Option<UnbufferedClientConnection>,
         tuning: &Tuning,
     ) -> Result<Self, Failure> {
         let socket = if to.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_nodelay(true)?;
-        tuning.send_buffer.map(|size| socket.set_send_buffer_size(size)).transpose()?;
-        tuning.receive_buffer.map(|size| socket.set_recv_buffer_size(size)).transpose()?;
+        if let Some(size) = tuning.send_buffer {
+            socket.set_send_buffer_size(size)?;
+        }
+        if let Some(size) = tuning.receive_buffer {
+            socket.set_recv_buffer_size(size)?;
+        }
         if tuning.close_with_reset {
             rustix::net::sockopt::set_socket_linger(&socket, Some(std::time::Duration::ZERO))
                 .map_err(io::Error::from)?;
         }
+        if let Some(device) = device {
+            kernel::bind_to_device(&socket, device).map_err(|error| {
+                let detail = format!("cannot bind to {device}: {error}; before Linux 5.7 only root can, so give its address");
+                Failure::new(FailureKind::ClientPorts, detail)
+            })?;
+        }
         if let Some(from) = from {
             socket.bind((from, 0).into())?;
         }
-        let tcp = socket.connect(to).await?;
-        let mut stream =
-            Self { tcp, tls: tls.map(Box::new), mark: Mark::new(), drained: true, closed: false };
-        stream.handshake().await?;
-        Ok(stream)
+        let mut tcp = socket.connect(to).await?;
+        let tls = match tls {
+            Some(client) => Some(Box::new(tls::handshake(&mut tcp, client).await?)),
+            None => None,
+        };
+        Ok(Self { tcp, tls, unsent: Vec::new(), mark: Mark::new(), drained: true, can_peek: true })
     }
 
-    async fn handshake(&mut self) -> Result<(), Failure> {
-        let Some(tls) = &mut self.tls else { return Ok(()) };
-        while tls.is_handshaking() || tls.wants_write() {
-            let (tcp, socket) = (&self.tcp, &mut Socket(self.tcp.as_fd()));
-            if tls.wants_write() {
-                tcp.async_io(Interest::WRITABLE, || tls.write_tls(socket)).await?;
-            } else if tcp.async_io(Interest::READABLE, || tls.read_tls(socket)).await? == 0 {
-                return Err(Failure::new(FailureKind::Tls, "closed during the TLS handshake"));
-            } else {
-                tls.process_new_packets()?;
-            }
-        }
-        Ok(())
+    /// Whether the server has sent TLS's close_notify alert.
+    fn is_closed(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_closed())
+    }
+
+    /// Whether its TLS key has encrypted so much that it should take no more requests.
+    pub(crate) fn is_worn_out(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_worn_out())
     }
 
     pub(crate) fn is_tls(&self) -> bool {
@@ -94,7 +107,7 @@ impl Stream {
     }
 
     pub(crate) fn poll_readable(&self, cx: &mut Context) -> Poll<()> {
-        if self.closed { Poll::Ready(()) } else { self.tcp.poll_read_ready(cx).map(drop) }
+        if self.is_closed() { Poll::Ready(()) } else { self.tcp.poll_read_ready(cx).map(drop) }
     }
 
     pub(crate) fn poll_writable(&self, cx: &mut Context) -> Poll<()> {
@@ -103,15 +116,15 @@ impl Stream {
 
     /// Whether a read might find something. It costs no system call.
     pub(crate) fn seems_readable(&self) -> bool {
-        self.closed || self.tcp.try_io(Interest::READABLE, || Ok(())).is_ok()
+        self.is_closed() || self.tcp.try_io(Interest::READABLE, || Ok(())).is_ok()
     }
 
     /// Prepares to wait for at least `coming` bytes, and says whether some may arrive unseen.
     pub(crate) fn expect(&mut self, coming: u64) -> bool {
         // While there is more to read there will be no wait, and a new mark would be wasted.
         if self.drained || coming == 0 {
-            let coming = if self.is_tls() { coming.saturating_sub(RECORD) } else { coming };
-            self.mark.set(self.tcp.as_fd(), coming);
+            let held = self.tls.as_ref().map_or(0, |tls| tls.held());
+            self.mark.set(self.tcp.as_fd(), coming.saturating_sub(held as u64));
         }
         self.mark.hides_bytes()
     }
@@ -127,40 +140,69 @@ impl Stream {
         self.note_read(kernel::discard(self.tcp.as_fd(), count), count, now)
     }
 
-    /// Reads once, through `buffer`, and hands what came to `deliver`.
+    /// Reads once, through `buffer`, and hands what came to `receiver`.
     pub(crate) fn read(
         &mut self,
         buffer: &mut [u8],
         now: Instant,
-        mut deliver: impl FnMut(&[u8]),
+        receiver: &mut impl Receiver,
     ) -> Result<Got, Failure> {
-        if self.closed {
+        if self.is_closed() {
             return Ok(Got::Closed);
         }
-        let result = io::Read::read(&mut Socket(self.tcp.as_fd()), buffer);
+        let result = rustix::net::recv(&self.tcp, &mut *buffer, RecvFlags::empty());
+        let result = result.map(|(count, _)| count).map_err(io::Error::from);
         let got = self.note_read(result, buffer.len(), now)?;
-        let Got::Bytes(count) = got else { return Ok(got) };
-        let mut input = &buffer[..count];
-        let Some(tls) = &mut self.tls else {
-            deliver(input);
-            return Ok(got);
-        };
-        while !input.is_empty() && !self.closed {
-            tls.read_tls(&mut input)?;
-            self.closed = tls.process_new_packets()?.peer_has_closed();
-            let mut reader = tls.reader();
-            while let Ok(text @ [_, ..]) = reader.fill_buf() {
-                let length = text.len();
-                deliver(text);
-                reader.consume(length);
-            }
+        match (got, &mut self.tls) {
+            (Got::Bytes(count), Some(tls)) => tls.receive(&mut buffer[..count], receiver)?,
+            (Got::Bytes(count), None) => receiver.take(&buffer[..count]),
+            _ => {}
         }
         Ok(got)
     }
 
-    /// Whether a close can be trusted to be the server's own: over TLS, only with its alert.
+    /// Like [`read`](Self::read), but has the kernel drop the TLS records that can be leapt over.
+    /// It takes at most `most` bytes, so that `buffer` can stay large enough for a record.
+    pub(crate) fn skim(
+        &mut self,
+        buffer: &mut [u8],
+        most: usize,
+        now: Instant,
+        receiver: &mut impl Receiver,
+    ) -> Result<Got, Failure> {
+        let size = buffer.len().min(most);
+        let may_leap = |tls: &Session| tls.plan_leap(usize::MAX, receiver).is_some();
+        let Some(tls) = self.tls.as_mut().filter(|tls| self.can_peek && may_leap(tls)) else {
+            return self.read(&mut buffer[..size], now, receiver);
+        };
+        if tls.held() > 0 {
+            let missing = tls.missing()?;
+            return self.read(&mut buffer[..missing.min(most)], now, receiver);
+        }
+        let socket = self.tcp.as_fd();
+        let waiting = rustix::io::ioctl_fionread(socket).unwrap_or(0) as usize;
+        let Some(leap) = tls.plan_leap(waiting.min(most), receiver) else {
+            return self.read(&mut buffer[..size], now, receiver);
+        };
+        let last = &mut buffer[..leap.record_length];
+        let peeked = kernel::peek_at(socket, leap.offset as u32, last);
+        self.can_peek = peeked.is_ok();
+        if !tls.land(leap, &mut last[..peeked.unwrap_or(0)], receiver)? {
+            return self.read(&mut buffer[..size], now, receiver);
+        }
+
+        let count = leap.offset + leap.record_length;
+        drop_waiting(socket, count, buffer)?;
+        // Part of a record can stay in the socket, if more bytes are sure to come and wake us.
+        let left = waiting - count;
+        let is_drained = left < leap.record_length && (left as u64) < receiver.skimmable();
+        self.note_progress(count, is_drained, now);
+        Ok(Got::Bytes(count))
+    }
+
+    /// Whether the server meant to close the connection. Over TLS, only its close_notify shows that.
     pub(crate) fn closed_cleanly(&self) -> bool {
-        self.closed || !self.is_tls()
+        self.is_closed() || !self.is_tls()
     }
 
     fn note_read(
@@ -175,50 +217,65 @@ impl Stream {
             Err(error) if error.kind() == WouldBlock => 0,
             Err(error) => return Err(error),
         };
-        self.drained = count < asked;
-        if self.drained {
-            self.clear(Interest::READABLE);
-        }
-        self.mark.took(count, now);
+        self.note_progress(count, count < asked, now);
         Ok(if count == 0 { Got::Nothing } else { Got::Bytes(count) })
     }
 
-    /// Writes what the socket will take of `piece`, after any TLS records still held here.
-    pub(crate) fn write(&mut self, piece: &Piece) -> io::Result<usize> {
-        let mut socket = Socket(self.tcp.as_fd());
-        let written = match (&mut self.tls, piece.file) {
-            (Some(tls), _) => flush(tls, &mut socket).and_then(|()| {
-                let taken = tls.writer().write(piece.bytes)?;
-                match flush(tls, &mut socket) {
-                    Err(error) if error.kind() != WouldBlock => Err(error),
-                    _ => Ok(taken),
-                }
-            }),
-            (None, Some((file, offset))) => {
-                match kernel::send_file(socket.0, file, offset, piece.bytes.len()) {
-                    Err(error) if kernel::is_refusal(&error) => socket.write(piece.bytes),
-                    sent => sent,
-                }
+    fn note_progress(&mut self, count: usize, is_drained: bool, now: Instant) {
+        self.drained = is_drained;
+        if is_drained {
+            self.clear(Interest::READABLE);
+        }
+        self.mark.record_read(count, now);
+    }
+
+    /// Writes what the socket will take of `slice`, after any TLS records still held here. TLS
+    /// encrypts into `buffer`.
+    pub(crate) fn write(
+        &mut self,
+        slice: &UploadSlice,
+        buffer: &mut [u8],
+    ) -> Result<usize, Failure> {
+        if self.holds_output() {
+            let sent = self.send(&self.unsent, None)?;
+            self.unsent = self.unsent[sent..].into();
+            if self.holds_output() {
+                return Ok(0);
             }
-            (None, None) => socket.write(piece.bytes),
+        }
+        let Some(tls) = &mut self.tls else { return Ok(self.send(slice.bytes, slice.file)?) };
+        let (taken, made) = tls.seal(slice.bytes, &mut buffer[..MAX_SEALED])?;
+        let sent = self.send(&buffer[..made], None)?;
+        self.unsent = buffer[sent..made].into();
+        Ok(taken)
+    }
+
+    /// Sends what the socket will take of `bytes`, from `file` if that holds them too.
+    fn send(&self, bytes: &[u8], file: Option<(BorrowedFd, u64)>) -> io::Result<usize> {
+        let socket = self.tcp.as_fd();
+        let copy = || Ok(rustix::net::send(socket, bytes, SendFlags::empty())?);
+        let sent = match file.map(|(file, at)| kernel::send_file(socket, file, at, bytes.len())) {
+            Some(Err(error)) if kernel::is_refusal(&error) => copy(),
+            Some(sent) => sent,
+            None => copy(),
         };
-        match written {
+        match sent {
             Err(error) if error.kind() == WouldBlock => {
                 self.clear(Interest::WRITABLE);
                 Ok(0)
             }
-            written => written,
+            sent => sent,
         }
     }
 
     /// Whether TLS records wait here for room in the socket.
     pub(crate) fn holds_output(&self) -> bool {
-        self.tls.as_ref().is_some_and(|tls| tls.wants_write())
+        !self.unsent.is_empty()
     }
 
     /// At most how many written bytes the peer has not acknowledged.
     pub(crate) fn unacknowledged(&self) -> u64 {
-        let held = if self.holds_output() { 64 * 1024 } else { 0 };
+        let held = self.unsent.len() as u64;
         kernel::unacknowledged(self.tcp.as_fd()).map_or(u64::MAX, |queued| queued + held)
     }
 
@@ -228,31 +285,20 @@ impl Stream {
     }
 }
 
-fn flush(tls: &mut ClientConnection, socket: &mut Socket) -> io::Result<()> {
-    while tls.wants_write() {
-        tls.write_tls(socket)?;
+/// Removes `count` bytes that are known to be waiting. `buffer` is for a kernel that must copy them.
+fn drop_waiting(socket: BorrowedFd, mut count: usize, buffer: &mut [u8]) -> io::Result<()> {
+    while count > 0 {
+        let dropped = match kernel::discard(socket, count) {
+            Err(error) if kernel::is_refusal(&error) => {
+                let size = count.min(buffer.len());
+                rustix::io::read(socket, &mut buffer[..size])?
+            }
+            dropped => dropped?,
+        };
+        if dropped == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        count -= dropped;
     }
     Ok(())
-}
-
-struct Socket<'a>(BorrowedFd<'a>);
-
-impl io::Read for Socket<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(rustix::net::recv(self.0, buffer, RecvFlags::empty())?.0)
-    }
-}
-
-impl Write for Socket<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::net::send(self.0, bytes, SendFlags::empty())?)
-    }
-
-    fn write_vectored(&mut self, parts: &[io::IoSlice]) -> io::Result<usize> {
-        Ok(rustix::io::writev(self.0, parts)?)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

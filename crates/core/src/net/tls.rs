@@ -1,3 +1,19 @@
+//! The TLS settings of a run.
+
+mod certificate;
+mod chain;
+mod cipher;
+mod constraints;
+mod extensions;
+mod handshake;
+mod names;
+mod record;
+mod session;
+mod skim;
+#[cfg(test)]
+mod tests;
+mod verifier;
+
 use std::{
     fmt::Display,
     path::Path,
@@ -5,14 +21,17 @@ use std::{
 };
 
 use rustls::{
-    CipherSuite, ClientConfig, ClientConnection, DigitallySignedStruct, SignatureScheme,
-    SupportedCipherSuite,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    ClientConfig, SupportedCipherSuite,
+    client::UnbufferedClientConnection,
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
     sign::{CertifiedKey, SingleCertAndKey},
 };
 
+use self::{certificate::Certificate, verifier::Verifier};
+pub(crate) use self::{
+    certificate::Refusal, handshake::handshake, record::MAX_RECORD, session::Session, skim::unsure,
+};
 use crate::{Error, Failure, FailureKind, Network, Tuning, read_bounded};
 
 /// The run's TLS settings. The user's files are read at once; the system's roots only when an
@@ -30,17 +49,12 @@ impl Tls {
     pub(crate) fn new(network: &Network) -> Result<Self, Error> {
         let mut provider = rustls::crypto::aws_lc_rs::default_provider();
         // The cheapest cipher first, as browsers and Go offer it.
-        provider
-            .cipher_suites
-            .sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
-        narrow(&mut provider.cipher_suites, &network.tuning)?;
-        let identity = network.cert.as_deref().map(|cert| {
-            let path = network.key.as_deref().unwrap_or(cert);
-            let key = PrivateKeyDer::from_pem_slice(&read(path)?)
-                .map_err(bad(path, "no PEM private key"))?;
-            let pair = CertifiedKey::from_der(certificates(cert)?, key, &provider);
-            Ok(Arc::new(pair.map_err(bad(path, "not the certificate's key"))?.into()))
-        });
+        provider.cipher_suites.sort_by_key(|suite| !iana_name(suite).contains("AES_128"));
+        restrict_ciphers(&mut provider.cipher_suites, &network.tuning)?;
+        let identity = network
+            .cert
+            .as_deref()
+            .map(|cert| identity(cert, network.key.as_deref().unwrap_or(cert), &provider));
         let roots: Result<Vec<_>, _> =
             network.ca_certs.iter().map(|path| certificates(path)).collect();
         Ok(Self {
@@ -57,32 +71,32 @@ impl Tls {
         self.config.get_or_init(|| self.build().map(Arc::new)).clone()
     }
 
-    pub(crate) fn session(&self, host: &str) -> Result<ClientConnection, Failure> {
+    pub(crate) fn session(&self, host: &str) -> Result<UnbufferedClientConnection, Failure> {
         let host = self.tuning.server_name.as_deref().unwrap_or(host);
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
             .map_err(|error| Failure::new(FailureKind::Tls, error))?;
-        Ok(ClientConnection::new(self.config()?, name)?)
+        Ok(UnbufferedClientConnection::new(self.config()?, name)?)
     }
 
     fn build(&self) -> Result<ClientConfig, rustls::Error> {
         let provider = self.provider.clone();
-        let verifier: Arc<dyn ServerCertVerifier> = if self.insecure {
-            Arc::new(AnyCertificate(provider.clone()))
+        // AWS-LC seeds its generator at the first use, which takes tens of milliseconds. The first
+        // handshake would otherwise do that inside the window, and hold up every other.
+        provider.secure_random.fill(&mut [0])?;
+        let verifier = if self.insecure {
+            Verifier::insecure(&provider)
         } else {
-            let roots = self.roots.clone();
-            Arc::new(rustls_platform_verifier::Verifier::new_with_extra_roots(
-                roots,
-                provider.clone(),
-            )?)
+            Verifier::new(self.roots.clone(), &provider)?
         };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(verifier);
+            .with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match self.identity.clone() {
             Some(identity) => builder.with_client_cert_resolver(identity),
             None => builder.with_no_client_auth(),
         };
+        config.enable_secret_extraction = true;
         if self.tuning.no_resumption {
             config.resumption = rustls::client::Resumption::disabled();
         }
@@ -90,10 +104,13 @@ impl Tls {
     }
 }
 
-fn narrow(suites: &mut Vec<SupportedCipherSuite>, tuning: &Tuning) -> Result<(), Error> {
-    let name =
-        |suite: &SupportedCipherSuite| format!("{:?}", suite.suite()).replace("TLS13_", "TLS_");
-    let known: Vec<_> = suites.iter().map(name).collect();
+fn iana_name(suite: &SupportedCipherSuite) -> String {
+    format!("{:?}", suite.suite()).replace("TLS13_", "TLS_")
+}
+
+/// Keeps only the cipher suites that `tuning` allows.
+fn restrict_ciphers(suites: &mut Vec<SupportedCipherSuite>, tuning: &Tuning) -> Result<(), Error> {
+    let known: Vec<_> = suites.iter().map(iana_name).collect();
     if let Some(unknown) = tuning.ciphers.iter().find(|cipher| !known.contains(cipher)) {
         return Err(Error::invalid(format!(
             "the cipher {unknown} cannot be offered; these can: {}",
@@ -102,7 +119,7 @@ fn narrow(suites: &mut Vec<SupportedCipherSuite>, tuning: &Tuning) -> Result<(),
     }
     suites.retain(|suite| {
         let minor = if suite.tls13().is_some() { 3 } else { 2 };
-        (tuning.ciphers.is_empty() || tuning.ciphers.contains(&name(suite)))
+        (tuning.ciphers.is_empty() || tuning.ciphers.contains(&iana_name(suite)))
             && tuning.tls_minor_version.is_none_or(|only| only == minor)
     });
     if suites.is_empty() {
@@ -112,56 +129,44 @@ fn narrow(suites: &mut Vec<SupportedCipherSuite>, tuning: &Tuning) -> Result<(),
     }
 }
 
+/// The client's certificate and its key. They are compared here because rustls, to do the same,
+/// would refuse a certificate of X.509 version 1.
+fn identity(
+    cert_path: &Path,
+    key_path: &Path,
+    provider: &CryptoProvider,
+) -> Result<Arc<SingleCertAndKey>, Error> {
+    let key = PrivateKeyDer::from_pem_slice(&read(key_path)?)
+        .map_err(file_error(key_path, "no PEM private key without a passphrase"))?;
+    let key = provider
+        .key_provider
+        .load_private_key(key)
+        .map_err(file_error(key_path, "unusable key"))?;
+    let chain = certificates(cert_path)?;
+    let leaf =
+        Certificate::parse(&chain[0]).map_err(file_error(cert_path, "cannot read certificates"))?;
+    if key.public_key().is_some_and(|public| *public != *leaf.public_key().raw) {
+        return Err(file_error(key_path, "not the certificate's key")(cert_path.display()));
+    }
+    Ok(Arc::new(CertifiedKey::new(chain, key).into()))
+}
+
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    read_bounded(path, 16).map_err(bad(path, "cannot be read"))
+    read_bounded(path, 16).map_err(file_error(path, "cannot be read"))
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
     let found = CertificateDer::pem_slice_iter(&read(path)?).collect::<Result<Vec<_>, _>>();
-    match found.map_err(bad(path, "cannot read certificates"))? {
-        found if found.is_empty() => Err(bad(path, "no certificate")("expected a PEM file")),
-        found => Ok(found),
+    let found = found.map_err(file_error(path, "cannot read certificates"))?;
+    if found.is_empty() {
+        return Err(file_error(path, "no certificate")("expected a PEM file"));
     }
+    for der in &found {
+        Certificate::parse(der).map_err(file_error(path, "cannot read certificates"))?;
+    }
+    Ok(found)
 }
 
-fn bad<E: Display>(path: &Path, what: &str) -> impl FnOnce(E) -> Error {
+fn file_error<E: Display>(path: &Path, what: &str) -> impl FnOnce(E) -> Error {
     move |cause| Error::Certificate { path: path.into(), cause: format!("{what}: {cause}") }
-}
-
-#[derive(Debug)]
-struct AnyCertificate(Arc<CryptoProvider>);
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, cert, signed, &self.0.signature_verification_algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, cert, signed, &self.0.signature_verification_algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
-    }
 }

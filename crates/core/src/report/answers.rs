@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Report;
-
 /// A conclusion drawn from a report. Its words may change between versions; its kind will not.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -18,17 +16,78 @@ pub struct Finding {
     pub evidence: String,
     /// What to try.
     pub advice: String,
+    /// The share of the run's request time, or of its requests, that this cost, from 0 to 1. It is
+    /// `None` if the run cannot show that.
+    #[serde(default)]
+    pub cost: Option<f64>,
+    /// How many times as slow the subject is as its like, if that is what was found.
+    #[serde(default)]
+    pub ratio: Option<Ratio>,
+    /// When it happened, if it had a beginning.
+    #[serde(default)]
+    pub period: Option<Period>,
+}
+
+/// A ratio, and the interval that it very likely lies in.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Ratio {
+    /// The best estimate.
+    pub estimate: f64,
+    /// The least that it may be.
+    pub low: f64,
+    /// The most that it may be.
+    pub high: f64,
+}
+
+/// A part of the window.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Period {
+    /// When it began, from the opening of the window.
+    pub start_s: f64,
+    /// How long it lasted.
+    pub length_s: f64,
+}
+
+impl Period {
+    /// When it ended.
+    pub fn end_s(self) -> f64 {
+        self.start_s + self.length_s
+    }
 }
 
 impl Finding {
     /// A finding about the whole run.
     pub fn new(kind: FindingKind, message: String, evidence: String, advice: &str) -> Self {
-        Self { kind, subject: None, message, evidence, advice: advice.into() }
+        Self {
+            kind,
+            subject: None,
+            message,
+            evidence,
+            advice: advice.into(),
+            cost: None,
+            ratio: None,
+            period: None,
+        }
     }
 
     /// The same finding, about one node or client.
     pub fn about(self, subject: &str) -> Self {
         Self { subject: Some(subject.into()), ..self }
+    }
+
+    /// The same finding, with the share of the run that it cost.
+    pub fn costing(self, share: f64) -> Self {
+        Self { cost: share.is_finite().then(|| share.clamp(0.0, 1.0)), ..self }
+    }
+
+    /// The same finding, with its size.
+    pub fn with_ratio(self, ratio: Ratio) -> Self {
+        Self { ratio: Some(ratio), ..self }
+    }
+
+    /// The same finding, with the time at which it happened.
+    pub fn during(self, period: Period) -> Self {
+        Self { period: Some(period), ..self }
     }
 }
 
@@ -69,11 +128,24 @@ pub enum FindingKind {
     ColdCache,
     /// There was too little to judge.
     ShortRun,
-    /// The evidence names no limit.
+    /// Nothing stands out, so the evidence names no limit. This is a healthy run's finding.
     UnknownLimit,
+    /// Most of a node's requests were as fast as the others', and some were far slower.
+    SlowTail = 18,
+    /// One client was slow with one node, and neither was with the others.
+    SlowPath,
+    /// For a time, most requests to a node, or to all nodes, failed.
+    Outage,
+    /// One NIC of a client was slower than its others, or failed more often.
+    LaggingNic,
+    /// The traffic of a source address went by another interface than the one that holds it.
+    BypassedNic,
+    /// A core of a client was saturated, mostly by the kernel's work on packets.
+    ClientSoftirq,
     /// A kind that a later version saved.
+    // serde needs this to come last, and it keeps the number that it had in version 0.1.0.
     #[serde(other)]
-    Other,
+    Other = 17,
 }
 
 /// How a report did against one requirement.
@@ -88,55 +160,4 @@ pub struct Check {
     pub message: String,
     /// The nodes that missed it, if it is for every node.
     pub nodes: Vec<String>,
-}
-
-/// The same load at rising levels. The report that holds it repeats one step's figures.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Sweep {
-    /// What rose.
-    pub by: SweepBy,
-    /// The level past which more load gains little. `None` if the steps do not show one.
-    pub knee: Option<f64>,
-    /// The highest level that met every requirement.
-    pub best: Option<f64>,
-    /// The level whose figures the enclosing report has.
-    pub shown: f64,
-    /// Why the next step could not be run, if one could not.
-    pub stopped: Option<String>,
-    /// The steps, from the lowest.
-    pub steps: Vec<SweepStep>,
-}
-
-/// What rises in a sweep.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum SweepBy {
-    /// Requests at once, on each client.
-    Concurrency,
-    /// Requests a second, over all clients.
-    Rate,
-}
-
-/// One run of a sweep.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SweepStep {
-    /// Its concurrency or rate.
-    pub level: f64,
-    /// What it measured.
-    pub report: Report,
-}
-
-impl Report {
-    /// The report of a sweep, with the figures of its last step. `None` without steps.
-    pub fn of_sweep(by: SweepBy, steps: Vec<(f64, Report)>) -> Option<Self> {
-        let (shown, last) = steps.last()?.clone();
-        let steps = steps.into_iter().map(|(level, report)| SweepStep { level, report }).collect();
-        Some(Self {
-            sweep: Some(Sweep { by, knee: None, best: None, stopped: None, shown, steps }),
-            ..last
-        })
-    }
 }

@@ -1,3 +1,5 @@
+//! Distributions of times, which merge and are saved without loss.
+
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -40,7 +42,8 @@ impl Latency {
         let samples = self.0.get_or_insert_with(Samples::new);
         let ns = time.as_nanos().min(LONGEST_NS.into()) as u64;
         let _ = samples.nanoseconds.record(ns);
-        (samples.min, samples.max) = (samples.min.min(ns), samples.max.max(ns));
+        samples.min = samples.min.min(ns);
+        samples.max = samples.max.max(ns);
         samples.sum += ns as f64;
     }
 
@@ -49,7 +52,8 @@ impl Latency {
         let Some(other) = &other.0 else { return };
         let samples = self.0.get_or_insert_with(Samples::new);
         let _ = samples.nanoseconds.add(&other.nanoseconds);
-        (samples.min, samples.max) = (samples.min.min(other.min), samples.max.max(other.max));
+        samples.min = samples.min.min(other.min);
+        samples.max = samples.max.max(other.max);
         samples.sum += other.sum;
     }
 

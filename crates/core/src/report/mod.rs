@@ -1,47 +1,47 @@
 //! The result of a run: plain data that can be saved, opened and merged exactly.
 
+mod add;
 mod answers;
+pub(crate) mod classes;
+mod ending;
+mod event;
+mod facts;
+mod job;
 mod latency;
 mod merge;
+mod nics;
+mod rates;
 mod rows;
+mod saved;
 pub(crate) mod series;
 pub(crate) mod stats;
+mod trace;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-pub use answers::{Check, Finding, FindingKind, Sweep, SweepBy, SweepStep};
+pub use answers::{Check, Finding, FindingKind, Period, Ratio};
+pub use classes::{ClassRow, ClassTimes, LogHistogram, PathRow, RequestClass, Sums};
+pub use ending::Ending;
+pub use event::{Event, Impact, NodeOut, Takeover};
+pub use facts::{Facts, PaceSettings, Pattern, Settings, SplitOperation};
+pub use job::*;
 pub use latency::Latency;
-pub use rows::{Cell, ClientRow, Epoch, Node, Pacing, Point};
+pub use nics::{InterruptLoad, NicRow, Traffic};
+pub use rows::{ClientNodeStats, ClientRow, Epoch, Node, Pacing, Point, SpanRow, Stability};
 pub use series::Series;
-pub use stats::{Bytes, Latencies, Requests, Stats, Tcp};
-
-use crate::Error;
-use series::Grid;
+pub use stats::{Bytes, CloseReason, Latencies, Requests, Stats, Tcp};
+pub use trace::{CachePoint, HotKey, LeftOut, SizeClass, TraceOperation, TracePoint, TraceSummary};
 
 /// The version of the JSON layout. Fields are added without a new version, and never removed.
 pub const SCHEMA: u32 = 1;
 
-const WINDOWS_S: std::ops::RangeInclusive<f64> = 1e-9..=1e10;
-
-/// Why a run ended. A merged report has the last of these that any of its parts has.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Ending {
-    /// The count, the epochs or the work ran out.
-    #[default]
-    Finished,
-    /// The time was up.
-    Deadline,
-    /// No connection could be made.
-    Unreachable,
-    /// The caller cancelled it.
-    Cancelled,
-}
-
 /// Everything that a run measured.
+///
+/// [`total`](Self::total) has the figures of the whole run, and [`nodes`](Self::nodes) the same
+/// figures for each server. It is saved with [`to_json`](Self::to_json), and opened with
+/// [`from_json`](Self::from_json).
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -74,103 +74,149 @@ pub struct Report {
     pub operations: BTreeMap<String, Stats>,
     /// A row for each pass over the keys.
     pub epochs: Vec<Epoch>,
+    /// A row for each kind of [`Span`](crate::Span), in the order of their names.
+    #[serde(default)]
+    pub spans: Vec<SpanRow>,
+    /// The answers of a job, such as a checkpoint. It is `None` for a plain load.
+    #[serde(default)]
+    pub job: Option<JobResult>,
+    /// The commands of a failure drill, by their times.
+    #[serde(default)]
+    pub events: Vec<Event>,
     /// How the schedule was kept, if there was one.
     pub pace: Option<Pacing>,
+    /// How closely the throughput is known, if the run was to go on until it was stable.
+    #[serde(default)]
+    pub stability: Option<Stability>,
     /// The workload's own counts.
     pub counters: BTreeMap<String, u64>,
     /// The workload's own times, such as those of whole sessions.
     pub timings_ms: BTreeMap<String, Latency>,
     /// The window, interval by interval.
     pub timeline: Vec<Point>,
-    /// How the run was made, without secrets.
+    /// What is known about the run beside its figures.
+    #[serde(default)]
+    pub facts: Facts,
+    /// How the run was made, without secrets. It is for people to read; programs use `facts`.
     pub plan: serde_json::Value,
     /// All steps, if this is one step of a sweep.
-    pub sweep: Option<Sweep>,
+    pub sweep: Option<SweepResult>,
 }
 
 impl Report {
-    /// Opens a saved report, and refuses one that is damaged or from a newer schema.
-    pub fn from_json(json: &[u8]) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Version {
-            schema: u32,
+    /// A report with no counts yet.
+    pub(crate) fn new(window: Duration, facts: Facts) -> Self {
+        Self {
+            schema: SCHEMA,
+            version: env!("CARGO_PKG_VERSION").into(),
+            window_s: window.as_secs_f64(),
+            facts,
+            ..Self::default()
         }
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::Report(format!("not a whole objload report: {cause}"))
-        };
-        let parsed = serde_json::from_slice::<Self>(json);
-        let schema = match &parsed {
-            Ok(report) => report.schema,
-            Err(_) => {
-                serde_json::from_slice(json).map_or(SCHEMA, |version: Version| version.schema)
-            }
-        };
-        if schema > SCHEMA {
-            return Err(Error::Report(format!(
-                "the report has schema {schema} and this objload reads up to {SCHEMA}; upgrade objload"
-            )));
-        }
-        let report = parsed.map_err(|error| damaged(&error))?;
-        report.fault().map_or(Ok(report), |fault| Err(damaged(&fault)))
     }
 
-    /// The report as one line of JSON.
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("a report has only string keys")
+    /// The report of a sweep, with the figures of its last step. It is `None` without steps.
+    pub fn of_sweep(by: SweepBy, steps: Vec<(f64, Report)>) -> Option<Self> {
+        let (shown, last) = steps.last()?.clone();
+        let steps = steps.into_iter().map(|(level, report)| SweepStep { level, report }).collect();
+        let sweep = SweepResult { by, knee: None, best: None, stopped: None, shown, steps };
+        Some(Self { sweep: Some(sweep), ..last })
     }
 
-    /// Whether any load got through: a request succeeded, or a body was on its way at the end.
+    /// Replaces the `plan` with `described`. The workload's own description stays, unless
+    /// `described` has one.
+    pub fn describe_as(&mut self, mut described: serde_json::Value) {
+        if let (Some(fields), Some(workload)) =
+            (described.as_object_mut(), self.plan.get("workload"))
+        {
+            fields.entry("workload").or_insert_with(|| workload.clone());
+        }
+        self.plan = described;
+    }
+
+    /// Whether any load got through. A body that was still on its way at the end counts, unless
+    /// every request that its node finished had failed. The parts of spans that all failed do not.
+    /// A run whose workload panicked has not succeeded, whatever it had done before.
     pub fn succeeded(&self) -> bool {
-        self.total.requests.ok > 0 || self.total.bytes.unfinished > 0
+        let spans_all_failed = self.spans.iter().any(|span| span.failed > 0)
+            && self.spans.iter().all(|span| span.ok == 0);
+        if self.ending == Ending::Panicked || (spans_all_failed && self.total.bytes.ok == 0) {
+            return false;
+        }
+        let is_delivering =
+            |node: &Node| node.stats.bytes.unfinished > 0 && node.stats.requests.failed == 0;
+        self.total.requests.ok > 0 || self.nodes.iter().any(is_delivering)
     }
 
-    fn fault(&self) -> Option<&'static str> {
-        if !WINDOWS_S.contains(&self.window_s) || !(0.0..=1e10).contains(&self.started_unix_s) {
-            return Some("its window is impossible");
-        }
-        let len = Grid::of(self.window_s).len;
-        if self.timeline.len() != len || !self.nodes.iter().all(|node| node.timeline.has_len(len)) {
-            return Some("its timeline does not fit its window");
-        }
-        if !self.nodes.is_sorted_by(|a, b| a.address < b.address) {
-            return Some("its nodes are repeated or out of order");
-        }
-        if let Some(Sweep { steps, .. }) = &self.sweep {
-            let rising = steps.is_sorted_by(|a, b| a.level < b.level)
-                && steps.first().is_some_and(|step| step.level > 0.0);
-            if !rising || steps.iter().any(|step| step.report.sweep.is_some()) {
-                return Some("the steps of its sweep are missing or out of order");
-            }
-            if let Some(fault) = steps.iter().find_map(|step| step.report.fault()) {
-                return Some(fault);
-            }
-        }
-        self.clients.is_empty().then_some("it names no client")
+    /// The name of the client whose share had this index.
+    pub fn client_name(&self, index: u64) -> String {
+        let is_it = |client: &&ClientRow| client.rank.is_some_and(|rank| rank.index() == index);
+        self.clients
+            .iter()
+            .find(is_it)
+            .map_or_else(|| format!("client {index}"), |it| it.name.clone())
     }
 
-    /// Computes the rates and the timeline from the counts.
-    pub(crate) fn derive(&mut self) {
-        let (window_s, grid) = (self.window_s, Grid::of(self.window_s));
-        let nodes = self.nodes.iter_mut().map(|node| &mut node.stats);
-        nodes.chain(self.operations.values_mut()).for_each(|stats| stats.set_window(window_s));
-        self.total.set_window(window_s);
-        for epoch in &mut self.epochs {
-            epoch.stats.set_window((epoch.end_s - epoch.start_s).max(*WINDOWS_S.start()));
+    /// The row of the span called `name`, if the run had any.
+    pub fn span(&self, name: &str) -> Option<&SpanRow> {
+        self.spans.iter().find(|row| row.name == name)
+    }
+
+    /// The row of the span called `name`, which is added if it is new.
+    pub(crate) fn span_row(&mut self, name: &str) -> &mut SpanRow {
+        let index = self.spans.partition_point(|row| row.name.as_str() < name);
+        if self.spans.get(index).is_none_or(|row| row.name != name) {
+            self.spans.insert(index, SpanRow { name: name.into(), ..SpanRow::default() });
         }
-        if let Some(pace) = &mut self.pace {
-            pace.offered_per_s = pace.offered as f64 / pace.offered_for_s.unwrap_or(window_s);
-            pace.backlog = pace.offered.saturating_sub(pace.started);
-        }
-        let mut sum = Series::zeros(grid.len);
-        self.nodes.iter().for_each(|node| sum.add(&node.timeline, |index| index));
-        let point = |index: usize| {
-            let t_s = index as f64 * grid.interval_s;
-            let duration_s = if index + 1 == grid.len { window_s - t_s } else { grid.interval_s };
-            let [bytes_per_s, requests_per_s] =
-                [sum.bytes[index], sum.ok[index]].map(|n| n as f64 / duration_s);
-            Point { t_s, duration_s, bytes_per_s, requests_per_s, failed: sum.failed[index] }
-        };
-        self.timeline = (0..grid.len).map(point).collect();
+        &mut self.spans[index]
     }
 }
+
+/// The same load at rising levels. The report that holds it repeats one step's figures.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SweepResult {
+    /// What rose.
+    pub by: SweepBy,
+    /// The level past which more load gains little. `None` if the steps do not show one.
+    pub knee: Option<f64>,
+    /// The highest level that met every requirement.
+    pub best: Option<f64>,
+    /// The level whose figures the enclosing report has.
+    pub shown: f64,
+    /// Why the next step could not be run, if one could not.
+    pub stopped: Option<String>,
+    /// The steps, from the lowest.
+    pub steps: Vec<SweepStep>,
+}
+
+/// What rises in a sweep.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SweepBy {
+    /// Requests at once, on each client.
+    Concurrency,
+    /// Requests a second, over all clients.
+    Rate,
+    /// The accelerators of a training run, over all clients.
+    Accelerators,
+}
+
+/// One run of a sweep.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SweepStep {
+    /// Its concurrency, rate or number of accelerators.
+    pub level: f64,
+    /// What it measured.
+    pub report: Report,
+}
+
+/// The earlier name of [`SweepResult`].
+#[deprecated(note = "renamed to `SweepResult`")]
+pub type Sweep = SweepResult;
+
+/// The earlier name of [`ClientNodeStats`].
+#[deprecated(note = "renamed to `ClientNodeStats`")]
+pub type Cell = ClientNodeStats;

@@ -1,10 +1,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bytes, Latency, Requests, Series, Stats, Tcp,
+    Bytes, ClassRow, InterruptLoad, Latency, NicRow, PathRow, Period, Requests, Series, Stats, Tcp,
     stats::{Merge, merge_by_field},
 };
-use crate::{Drain, Share};
+use crate::{Drain, Plan, Share};
 
 /// What one server did: the bytes that it served, and the redirects that it issued.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,13 @@ pub struct Node {
     pub idle_share: f64,
     /// Its counts for each entry of the report's timeline.
     pub timeline: Series,
+    /// The times of its successful requests, by class. Version 0.1.0 saved none.
+    #[serde(default)]
+    pub classes: Vec<ClassRow>,
+    /// The four longest times in which it had requests under way and finished none, from a quarter
+    /// of a second on.
+    #[serde(default)]
+    pub pauses: Vec<Period>,
 }
 
 /// One client of a run. Its rates are over its own window.
@@ -28,6 +35,9 @@ pub struct Node {
 pub struct ClientRow {
     /// Its host name, or the name that it was launched by.
     pub name: String,
+    /// Its name before a merge added its rank, to tell it from other clients on the same host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_name: Option<String>,
     /// Unique to this client's run, so that it cannot be merged twice.
     pub id: String,
     /// Its part of the work, as `[I, N]`.
@@ -46,11 +56,23 @@ pub struct ClientRow {
     pub threads: usize,
     /// Its concurrency.
     pub concurrency: usize,
-    /// `discard` if the kernel dropped the bodies that were large enough, else `copy`.
-    /// `None` if the client was lost.
+    /// `skim` if it skimmed any bytes; `discard` if the kernel dropped the bodies that were large
+    /// enough; else `copy`. `None` if the client was lost.
     pub drain: Option<Drain>,
+    /// The bytes of bodies that it counted over TLS without decrypting or authenticating them.
+    #[serde(default)]
+    pub skimmed_bytes: u64,
+    /// The bytes that it decrypted in the middle of long bodies that nobody read.
+    #[serde(default)]
+    pub skimmable_bytes: u64,
     /// The stated speed of the interfaces that it used.
     pub link_bits_per_s: Option<f64>,
+    /// The interfaces that it used, or was bound to.
+    #[serde(default)]
+    pub nics: Vec<NicRow>,
+    /// The core of its host that spent the most time on interrupts.
+    #[serde(default)]
+    pub most_interrupted_core: Option<InterruptLoad>,
     /// When its window opened, from the start of the report's.
     pub start_s: f64,
     /// The length of its window.
@@ -60,10 +82,22 @@ pub struct ClientRow {
     /// Why its results are missing, if they are.
     pub lost: Option<String>,
     /// What it got from each node.
-    pub nodes: Vec<Cell>,
+    pub nodes: Vec<ClientNodeStats>,
 }
 
 impl ClientRow {
+    /// The row of a client that ran `plan`, with a new id and no figures yet.
+    pub(crate) fn of_plan(plan: &Plan) -> Self {
+        Self {
+            id: format!("{:032x}", rand::random::<u128>()),
+            rank: Some(plan.share),
+            threads: plan.thread_count(),
+            concurrency: plan.concurrency,
+            drain: Some(plan.drain),
+            ..Self::default()
+        }
+    }
+
     /// The row of a client that gave no results.
     pub fn lost(name: &str, cause: &str) -> Self {
         Self { name: name.into(), lost: Some(cause.into()), ..Self::default() }
@@ -73,7 +107,7 @@ impl ClientRow {
 /// What one client got from one node.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Cell {
+pub struct ClientNodeStats {
     /// The node.
     pub address: String,
     /// The throughput.
@@ -86,6 +120,9 @@ pub struct Cell {
     pub busy_s: f64,
     /// The kernel's counts.
     pub tcp: Tcp,
+    /// The times of the successful requests, by operation and size.
+    #[serde(default)]
+    pub times: Vec<PathRow>,
 }
 
 /// One pass over the keys. Its rates are over its own span.
@@ -102,6 +139,26 @@ pub struct Epoch {
     #[serde(flatten)]
     pub stats: Stats,
 }
+
+/// The [`Span`](crate::Span)s of one name.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SpanRow {
+    /// The name that the workload gave them.
+    pub name: String,
+    /// How many succeeded.
+    pub ok: u64,
+    /// How many failed.
+    pub failed: u64,
+    /// How many were still under way when the window closed.
+    pub unfinished: u64,
+    /// How long the successful ones took, from when they were due.
+    pub latency_ms: Latency,
+    /// How old the unfinished ones were when the window closed.
+    pub unfinished_ms: Latency,
+}
+
+merge_by_field!(SpanRow: ok, failed, unfinished, latency_ms, unfinished_ms);
 
 /// How a schedule was kept.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -129,6 +186,24 @@ impl Pacing {
     /// Whether more than one turn in a hundred began over 10 ms late though a connection was free.
     pub fn client_fell_behind(&self) -> bool {
         self.lag_ms.percentile(99.0).is_some_and(|lag| lag > 10.0)
+    }
+}
+
+/// How closely a run came to know its throughput, or its requests a second if it had no bodies.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stability {
+    /// The margin that was asked for.
+    pub target_percent: f64,
+    /// Half the width of the 95% interval. It is `None` if the run was too short to tell.
+    pub margin_percent: Option<f64>,
+    /// Whether the margin came down to the target.
+    pub reached: bool,
+}
+
+impl Stability {
+    pub(crate) fn unknown(target_percent: f64) -> Self {
+        Self { target_percent, margin_percent: None, reached: false }
     }
 }
 

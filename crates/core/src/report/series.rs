@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// The shortest interval. Times within a run are counted in these.
 pub(crate) const TICK: Duration = Duration::from_millis(250);
 
+/// The lengths that a window can have.
+pub(crate) const WINDOWS_S: std::ops::RangeInclusive<f64> = 1e-9..=1e10;
+
 /// A run has up to 40 intervals until they are a second long, and then up to 1,024.
 pub(crate) fn ticks_per_interval(last_tick: u64) -> u64 {
     match last_tick {
@@ -26,60 +29,107 @@ pub struct Series {
     pub ok: Vec<u64>,
     /// Requests that failed.
     pub failed: Vec<u64>,
+    /// The requests that were under way at the end of each quarter of a second, added up. It is
+    /// empty in a report that version 0.1.0 saved.
+    #[serde(default)]
+    pub pending: Vec<u64>,
 }
 
 impl Series {
-    fn columns(&self) -> [&Vec<u64>; 3] {
-        [&self.bytes, &self.ok, &self.failed]
+    fn columns(&self) -> [&Vec<u64>; 4] {
+        [&self.bytes, &self.ok, &self.failed, &self.pending]
     }
 
-    fn columns_mut(&mut self) -> [&mut Vec<u64>; 3] {
-        [&mut self.bytes, &mut self.ok, &mut self.failed]
+    fn columns_mut(&mut self) -> [&mut Vec<u64>; 4] {
+        [&mut self.bytes, &mut self.ok, &mut self.failed, &mut self.pending]
     }
 
     pub(crate) fn has_len(&self, len: usize) -> bool {
-        self.columns().iter().all(|column| column.len() == len)
+        [&self.bytes, &self.ok, &self.failed].iter().all(|column| column.len() == len)
+            && [0, len].contains(&self.pending.len())
     }
 
     pub(crate) fn zeros(len: usize) -> Self {
-        Self { bytes: vec![0; len], ok: vec![0; len], failed: vec![0; len] }
+        Self { bytes: vec![0; len], ok: vec![0; len], failed: vec![0; len], pending: vec![0; len] }
     }
 
     pub(crate) fn grow(&mut self, len: usize) {
-        self.columns_mut().into_iter().for_each(|column| column.resize(len, 0));
+        for column in self.columns_mut() {
+            column.resize(len, 0);
+        }
     }
 
-    /// Adds each entry of `other` at the place that `place` gives it, or else at the last.
-    pub(crate) fn add(&mut self, other: &Self, place: impl Fn(usize) -> usize) {
+    /// Joins each `factor` neighbouring intervals into one.
+    pub(crate) fn coarsen(&mut self, factor: usize) {
+        if factor > 1 {
+            for column in self.columns_mut() {
+                *column = column.chunks(factor).map(|counts| counts.iter().sum()).collect();
+            }
+        }
+    }
+
+    /// Adds the counts of `other`, whose intervals are `interval_s` long and begin at `offset_s`,
+    /// to this series, which lies on `grid`.
+    pub(crate) fn add_resampled(
+        &mut self,
+        grid: Grid,
+        other: &Self,
+        interval_s: f64,
+        offset_s: f64,
+    ) {
         for (into, from) in self.columns_mut().into_iter().zip(other.columns()) {
-            let Some(last) = into.len().checked_sub(1) else { continue };
-            for (index, count) in from.iter().enumerate() {
-                let sum = &mut into[place(index).min(last)];
-                *sum = sum.saturating_add(*count);
+            for (index, &count) in from.iter().enumerate() {
+                let start_s = offset_s + index as f64 * interval_s;
+                if interval_s > grid.interval_s {
+                    grid.spread(into, count, start_s, start_s + interval_s);
+                } else {
+                    let sum = &mut into[grid.index_at(start_s + interval_s / 2.0)];
+                    *sum = sum.saturating_add(count);
+                }
             }
         }
     }
 }
 
-/// The intervals of a window: all of one length, but for the last.
+/// The intervals of a window. All have one length, except for the last.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Grid {
     pub interval_s: f64,
     pub len: usize,
+    window_s: f64,
 }
 
 impl Grid {
+    /// Saved reports are checked against this, so the grid of a window must never change.
     pub(crate) fn of(window_s: f64) -> Self {
         // A last sliver would give a wild rate, so it joins the interval before it.
         let count = |interval_s: f64| ((window_s / interval_s).round() as u64).max(1);
         let interval_s =
             TICK.as_secs_f64() * ticks_per_interval(count(TICK.as_secs_f64()) - 1) as f64;
-        Self { interval_s, len: count(interval_s) as usize }
+        Self { interval_s, len: count(interval_s) as usize, window_s }
     }
 
-    /// Where the entries of a series belong that has intervals of `interval_s` and starts at `offset_s`.
-    pub(crate) fn place(self, interval_s: f64, offset_s: f64) -> impl Fn(usize) -> usize + Copy {
-        move |index| ((offset_s + (index as f64 + 0.5) * interval_s) / self.interval_s) as usize
+    fn index_at(self, time_s: f64) -> usize {
+        ((time_s / self.interval_s) as usize).min(self.len - 1)
+    }
+
+    pub(crate) fn end_of(self, index: usize) -> f64 {
+        if index + 1 == self.len { self.window_s } else { (index + 1) as f64 * self.interval_s }
+    }
+
+    /// Shares `count` out over the intervals from `start_s` to `end_s`, by their lengths. Putting
+    /// it all in one of them would leave the others empty, and draw a stall that never happened.
+    fn spread(self, column: &mut [u64], count: u64, start_s: f64, end_s: f64) {
+        let end_s = end_s.min(self.window_s);
+        let last = self.index_at(end_s.max(start_s));
+        let mut given = 0;
+        for (index, sum) in column.iter_mut().enumerate().take(last).skip(self.index_at(start_s)) {
+            let share_so_far = (self.end_of(index) - start_s) / (end_s - start_s);
+            let given_so_far = ((count as f64 * share_so_far).round() as u64).min(count);
+            *sum = sum.saturating_add(given_so_far - given);
+            given = given_so_far;
+        }
+        column[last] = column[last].saturating_add(count - given);
     }
 }
 

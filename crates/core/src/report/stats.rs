@@ -29,7 +29,9 @@ impl Merge for Latency {
 
 impl<K: Ord + Clone, V: Merge + Default> Merge for BTreeMap<K, V> {
     fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|(key, value)| self.entry(key.clone()).or_default().merge(value));
+        for (key, value) in other {
+            self.entry(key.clone()).or_default().merge(value);
+        }
     }
 }
 
@@ -52,6 +54,12 @@ pub struct Stats {
     pub bytes_per_s: f64,
     /// Successful requests over the window.
     pub requests_per_s: f64,
+    /// `keys` over the window.
+    #[serde(default)]
+    pub keys_per_s: f64,
+    /// The keys that successful requests listed or deleted.
+    #[serde(default)]
+    pub keys: u64,
     /// Requests by how they ended.
     pub requests: Requests,
     /// Bytes by class.
@@ -79,12 +87,53 @@ pub struct Stats {
     pub tcp: Tcp,
 }
 
-merge_by_field!(Stats: requests, bytes, latency_ms, statuses, errors, redirects, redirected, retries, connections_opened, closes, busy_s, tcp);
+merge_by_field!(Stats: keys, requests, bytes, latency_ms, statuses, errors, redirects, redirected, retries, connections_opened, closes, busy_s, tcp);
 
 impl Stats {
+    /// How many connections were closed for `reason`.
+    pub fn closed(&self, reason: CloseReason) -> u64 {
+        self.closes.get(reason.name()).copied().unwrap_or(0)
+    }
+
     pub(crate) fn set_window(&mut self, window_s: f64) {
         self.bytes_per_s = self.bytes.delivered() as f64 / window_s;
         self.requests_per_s = self.requests.ok as f64 / window_s;
+        self.keys_per_s = self.keys as f64 / window_s;
+    }
+}
+
+/// Why a connection was closed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CloseReason {
+    /// The server said `Connection: close`, spoke HTTP/1.0, or ended a body by closing.
+    ServerAsked,
+    /// The server closed it between requests.
+    Idle,
+    /// The plan or the workload wanted a new one.
+    ClientAsked,
+    /// A request failed on it.
+    Failure,
+    /// The server answered before it had read the upload.
+    UploadCut,
+    /// The server sent bytes that belonged to no reply.
+    UnrequestedBytes,
+    /// Its descriptor was needed for another connection.
+    Evicted,
+}
+
+impl CloseReason {
+    /// Its key in [`Stats::closes`].
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ServerAsked => "server_asked",
+            Self::Idle => "server_closed_idle",
+            Self::ClientAsked => "client_asked",
+            Self::Failure => "failure",
+            Self::UploadCut => "upload_cut",
+            Self::UnrequestedBytes => "unrequested_bytes",
+            Self::Evicted => "client_descriptors",
+        }
     }
 }
 

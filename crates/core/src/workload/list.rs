@@ -1,3 +1,5 @@
+//! Reads the lists and small files that users name, with bounds on their size.
+
 use std::{
     fmt::Display,
     fs::File,
@@ -15,7 +17,7 @@ pub enum ListError {
     /// One line cannot be used.
     #[error("line {line}: {cause}")]
     Line {
-        /// From 1.
+        /// The number of the line, from 1.
         line: usize,
         /// What is wrong with it.
         cause: String,
@@ -26,11 +28,16 @@ pub enum ListError {
 }
 
 /// Reads one item a line. A byte-order mark, blank lines, `#` comments and outer spaces are skipped.
+///
+/// # Errors
+///
+/// If the list is empty or too long, or a line is not text or is refused by `parse`.
 pub fn read_list<T, E: Display>(
     mut input: impl BufRead,
     mut parse: impl FnMut(&str) -> Result<T, E>,
 ) -> Result<Vec<T>, ListError> {
-    let (mut items, mut text) = (Vec::new(), String::new());
+    let mut items = Vec::new();
+    let mut text = String::new();
     for line in 1.. {
         let bad = |cause: &dyn Display| ListError::Line { line, cause: cause.to_string() };
         text.clear();
@@ -60,7 +67,11 @@ pub fn read_list<T, E: Display>(
     if items.is_empty() { Err(ListError::Empty) } else { Ok(items) }
 }
 
-/// A whole file, unless it has more than so many MiB.
+/// Reads a whole file.
+///
+/// # Errors
+///
+/// If it cannot be read, or is larger than `mebibytes`.
 pub fn read_bounded(path: &Path, mebibytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match File::open(path)?.take((mebibytes << 20) + 1).read_to_end(&mut bytes)? as u64 {

@@ -10,41 +10,7 @@ use rand::{Rng, RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::Zipf;
 use serde::{Deserialize, Serialize};
 
-use crate::{ByteRange, Error, Share, Turn};
-
-/// The order in which keys are read.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Order {
-    /// As listed, over and over.
-    #[default]
-    Sequential,
-    /// Each key once an epoch, in a new order each time.
-    Shuffle,
-    /// At random, all alike.
-    Uniform,
-    /// At random, the key of rank `k` with weight `1 / k^exponent`.
-    Zipf(f64),
-}
-
-impl FromStr for Order {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let exponent = text.strip_prefix("zipf:").and_then(|s| s.parse().ok());
-        match (text, exponent) {
-            ("sequential", _) => Ok(Self::Sequential),
-            ("shuffle", _) => Ok(Self::Shuffle),
-            ("uniform", _) => Ok(Self::Uniform),
-            ("zipf", _) => Ok(Self::Zipf(1.0)),
-            (_, Some(exponent @ 0.0..=100.0)) => Ok(Self::Zipf(exponent)),
-            _ => {
-                Err(Error::invalid("expected sequential, shuffle, uniform, zipf or zipf:EXPONENT"))
-            }
-        }
-    }
-}
+use crate::{ByteRange, Error, Order, Share, Turn};
 
 /// How a set of objects is read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -95,7 +61,7 @@ impl Selection {
     }
 }
 
-/// A key to read.
+/// The key that a turn should read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pick {
@@ -113,15 +79,23 @@ pub struct Picker {
     epochs: Option<u64>,
     seed: u64,
     share: Share,
-    /// Picks so far, in the window and in the warm-up, which uses up no epoch.
-    picked: [AtomicU64; 2],
+    picks_in_window: AtomicU64,
+    /// The warm-up is counted apart, so that it uses up no epoch.
+    picks_in_warmup: AtomicU64,
 }
 
 impl Picker {
-    /// For `share` of the reads of a list of `keys`.
+    /// Makes a picker for one client's `share` of a list. `keys` is the length of the list.
     pub fn new(keys: usize, selection: &Selection, seed: u64, share: Share) -> Self {
-        let (order, epochs) = (selection.order, selection.epochs);
-        Self { keys: keys as u64, order, epochs, seed, share, picked: Default::default() }
+        Self {
+            keys: keys as u64,
+            order: selection.order,
+            epochs: selection.epochs,
+            seed,
+            share,
+            picks_in_window: AtomicU64::new(0),
+            picks_in_warmup: AtomicU64::new(0),
+        }
     }
 
     /// How many picks there will be, if the epochs are limited.
@@ -129,17 +103,18 @@ impl Picker {
         self.epochs.map(|epochs| self.share.of(epochs.saturating_mul(self.keys)))
     }
 
-    /// The next key; `None` after the last epoch, or if there are no keys.
+    /// Returns the next key, or `None` after the last epoch or if there are no keys.
     pub fn next(&self, turn: Turn) -> Option<Pick> {
-        let number =
-            self.share.number(self.picked[usize::from(turn.warming)].fetch_add(1, Relaxed));
-        let (epoch, place) = (number.checked_div(self.keys)?, number % self.keys);
+        let picks = if turn.warming { &self.picks_in_warmup } else { &self.picks_in_window };
+        let number = self.share.number(picks.fetch_add(1, Relaxed));
+        let epoch = number.checked_div(self.keys)?;
+        let place = number % self.keys;
         if !turn.warming && self.epochs.is_some_and(|epochs| epoch >= epochs) {
             return None;
         }
         let index = match self.order {
-            Order::Sequential => place,
-            Order::Shuffle => permute(place, self.keys, seeded(self.seed, epoch).next_u64()),
+            Order::Sequential => (place + self.rotation(epoch)) % self.keys,
+            Order::Shuffle => shuffled(place, self.keys, self.seed, epoch),
             Order::Uniform => seeded(self.seed, number).random_range(0..self.keys),
             Order::Zipf(exponent) => {
                 let rank =
@@ -147,15 +122,33 @@ impl Picker {
                 permute((rank as u64).clamp(1, self.keys) - 1, self.keys, self.seed)
             }
         };
-        // Unless epochs were asked for, only the first is told apart from the rest.
+        // Without a limit on epochs, the report has one row for the first and one for all later ones.
         let last_row = if self.epochs.is_some() { u64::MAX } else { 1 };
         Some(Pick { index: index as usize, epoch: (!turn.warming).then_some(epoch.min(last_row)) })
     }
+
+    /// How far the list is rotated in `epoch`, so that each key moves on to the next client.
+    /// Otherwise a client could read the same keys in every epoch, from its own warm cache.
+    fn rotation(&self, epoch: u64) -> u64 {
+        let clients = self.share.count();
+        (epoch % clients) * ((self.keys + 1) % clients) % clients
+    }
 }
 
-/// A random stream of its own for each `number` under one `seed`.
-pub fn seeded(seed: u64, number: u64) -> Xoshiro256PlusPlus {
+/// A random generator that follows from `seed` and `number` alone. Given the plan's seed and the
+/// turn's number, it makes a turn's choices the same whichever thread or client takes it.
+pub fn seeded(seed: u64, number: u64) -> impl Rng + use<> {
     Xoshiro256PlusPlus::seed_from_u64(Xoshiro256PlusPlus::seed_from_u64(seed).next_u64() ^ number)
+}
+
+/// Which of `count` items is at `place` in the order of `epoch`. No shuffled list is held.
+///
+/// # Panics
+///
+/// If `place` is not below `count`.
+pub fn shuffled(place: u64, count: u64, seed: u64, epoch: u64) -> u64 {
+    assert!(place < count, "place {place} is not among {count}");
+    permute(place, count, seeded(seed, epoch).next_u64())
 }
 
 /// A keyed permutation of `0..count`: a Feistel network, applied until it lands in the range.
@@ -182,8 +175,7 @@ mod tests {
     fn picks(keys: usize, order: Order, epochs: u64, share: Share) -> Vec<Pick> {
         let selection = Selection { order, epochs: Some(epochs), ..Selection::default() };
         let picker = Picker::new(keys, &selection, 1, share);
-        let picks: Vec<_> =
-            std::iter::from_fn(|| picker.next(Turn { number: 0, warming: false })).collect();
+        let picks: Vec<_> = std::iter::from_fn(|| picker.next(Turn::new(0))).collect();
         assert_eq!(Some(picks.len() as u64), picker.picks());
         picks
     }
@@ -199,6 +191,30 @@ mod tests {
                 read,
                 (0..2).flat_map(|e| (0..keys).map(move |k| (e, k))).collect::<Vec<_>>()
             );
+        }
+    }
+
+    #[test]
+    fn each_epoch_deals_the_keys_to_other_clients() {
+        for (keys, clients) in [(4, 4), (64, 4), (6, 4), (9, 3), (100, 7)] {
+            let share = |index| Share::new(index, clients).unwrap();
+            let dealt: Vec<_> = (0..clients)
+                .map(|index| picks(keys, Order::Sequential, clients, share(index)))
+                .collect();
+            for epoch in 0..clients {
+                let of_epoch = dealt.iter().flatten().filter(|pick| pick.epoch == Some(epoch));
+                let mut read: Vec<_> = of_epoch.map(|pick| pick.index).collect();
+                read.sort();
+                assert_eq!(read, Vec::from_iter(0..keys));
+            }
+            for picks in &dealt {
+                let distinct =
+                    std::collections::BTreeSet::from_iter(picks.iter().map(|it| it.index));
+                // Only the few keys that the rotation wraps around can come back to a client.
+                let repeats =
+                    if (keys as u64).is_multiple_of(clients) { 0 } else { clients as usize - 1 };
+                assert!(distinct.len() + repeats >= picks.len(), "{keys} keys, {clients} clients");
+            }
         }
     }
 

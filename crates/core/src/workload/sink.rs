@@ -1,3 +1,5 @@
+//! What is done with the body of a reply.
+
 use std::task::{Context, Poll};
 
 use crate::{Failure, FailureKind, Head};
@@ -5,7 +7,7 @@ use crate::{Failure, FailureKind, Head};
 /// What a [`Sink`] wants of a body.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Take {
+pub enum BodyHandling {
     /// Count it and drop it.
     Discard,
     /// Hand it to [`Sink::body`].
@@ -15,16 +17,33 @@ pub enum Take {
 }
 
 /// Where the final reply of a request goes. An error from any method fails the request.
+///
+/// ```
+/// use objload_core::{BodyHandling, Failure, Head, Sink};
+///
+/// struct LineCount(usize);
+///
+/// impl Sink for LineCount {
+///     fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
+///         Ok(if head.is_success() { BodyHandling::Deliver } else { BodyHandling::Discard })
+///     }
+///
+///     fn body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+///         self.0 += bytes.iter().filter(|&&byte| byte == b'\n').count();
+///         Ok(())
+///     }
+/// }
+/// ```
 pub trait Sink {
     /// Sees the final head, whatever its status, unless it holds the wrong range.
-    fn head(&mut self, head: &Head) -> Result<Take, Failure>;
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure>;
 
     /// Takes the next bytes of the body.
     fn body(&mut self, _bytes: &[u8]) -> Result<(), Failure> {
         Ok(())
     }
 
-    /// Learns that the body of a 2xx reply is whole.
+    /// Called when the whole body of a 2xx reply has arrived.
     fn end(&mut self) -> Result<(), Failure> {
         Ok(())
     }
@@ -40,8 +59,8 @@ pub trait Sink {
 pub struct Discard;
 
 impl Sink for Discard {
-    fn head(&mut self, _: &Head) -> Result<Take, Failure> {
-        Ok(Take::Discard)
+    fn head(&mut self, _: &Head) -> Result<BodyHandling, Failure> {
+        Ok(BodyHandling::Discard)
     }
 }
 
@@ -61,14 +80,17 @@ impl Collect {
 }
 
 impl Sink for Collect {
-    fn head(&mut self, head: &Head) -> Result<Take, Failure> {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
         *self = Self { head: head.raw().to_vec(), body: Vec::new() };
-        Ok(Take::Deliver)
+        Ok(BodyHandling::Deliver)
     }
 
     fn body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         if self.body.len() + bytes.len() > 64 << 20 {
-            return Err(Failure::new(FailureKind::ClientLimit, "a management reply over 64 MiB"));
+            return Err(Failure::new(
+                FailureKind::ClientLimit,
+                "the reply to a management call is over 64 MiB",
+            ));
         }
         self.body.extend_from_slice(bytes);
         Ok(())

@@ -1,230 +1,90 @@
-//! The download as a workload: each turn fetches one part, and checks that it fits the others.
+//! The download as a workload: each turn fetches one part, and resumes it if it breaks.
 
 use std::{
-    fs::File,
-    ops::ControlFlow,
-    os::unix::fs::FileExt,
-    sync::{Mutex, MutexGuard, PoisonError},
-    task::{Context, Poll, Waker},
+    ops::{ControlFlow, Range},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use bytes::Bytes;
 use objload_core::{
-    ByteRange, Client, Control, Failure, FailureKind, Head, Header, Progress, Request, Sink, Take,
-    Turn, Workload,
+    ByteRange, Client, Failure, FailureKind, Header, Outcome, Plan, Progress, Report, Request,
+    Turn, Workload, report::Ending, run,
 };
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 
 use super::{
-    Cat,
-    assembly::{Assembly, Next},
+    assembly::{Task, UNKNOWN_END},
+    attempt::Attempt,
+    download::{Download, POLL_INTERVAL},
 };
-use crate::Error;
+use crate::error::{Error, panic_message};
 
-/// How often an idle lane looks for a straggler, and progress is told.
-const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// An attempt that brought this much does not count against the retries.
-const PROGRESS: u64 = 64 * 1024;
+const MIN_PROGRESS_BYTES: u64 = 64 * 1024;
+/// The counter of attempts that were repeated after a failure.
+const RETRIES: &str = "retries";
+/// The counter of slow parts that a second lane asked for as well.
+const STRAGGLERS: &str = "stragglers";
 
-pub(super) struct Fetch {
-    pub cat: Cat,
-    pub control: Control,
-    file: Option<File>,
-    state: Mutex<State>,
-    /// A part may be free to take, or has been finished.
-    changed: Notify,
-    arrived: Notify,
+/// Runs the download to its end.
+pub(super) async fn fetch_all(download: Arc<Download>) -> Result<(), Error> {
+    let cat = &download.cat;
+    let mut plan = Plan::to_completion(&cat.network, cat.concurrency);
+    plan.give_up = false;
+    if let Some(bucket) = &cat.bucket {
+        plan.network = bucket.network(&plan.network);
+    }
+    let control = download.control.for_side_task();
+    let report = tokio::select! {
+        report = run(&plan, download.clone(), &control) => report.map(Some),
+        () = download.wait_for_failure() => Ok(None),
+    };
+    download.end()?;
+    let report = report?.ok_or(objload_core::Error::Cancelled)?;
+    check_ending(&report)?;
+
+    let count = |name| report.counters.get(name).copied().unwrap_or(0);
+    if count(RETRIES) + count(STRAGGLERS) > 0 {
+        download.control.send_progress(Progress::Notice(format!(
+            "{} broken parts were resumed, and {} slow ones asked for again",
+            count(RETRIES),
+            count(STRAGGLERS)
+        )));
+    }
+    Ok(())
 }
 
-struct State {
-    assembly: Assembly,
-    /// Known from the first reply.
-    object: Option<Identity>,
-    ranged: bool,
-    failure: Option<String>,
-    ended: bool,
-    /// Of a single stream that waits for the reader.
-    waker: Option<Waker>,
-    told_at: Instant,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Identity {
-    size: Option<u64>,
-    version: Option<String>,
-    /// Too weak to join parts by, but a change of it is a change all the same.
-    tag: Option<String>,
-}
-
-impl Fetch {
-    pub(super) fn new(cat: &Cat, file: Option<File>, control: &Control) -> Self {
-        let assembly = Assembly::new(cat.concurrency, file.is_none().then_some(cat.read_ahead));
-        let state = State {
-            assembly,
-            object: None,
-            ranged: true,
-            failure: None,
-            ended: false,
-            waker: None,
-            told_at: Instant::now(),
-        };
-        Self {
-            cat: cat.clone(),
-            control: control.clone(),
-            file,
-            state: state.into(),
-            changed: Notify::new(),
-            arrived: Notify::new(),
-        }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// `None` once the download has ended, well or not.
-    pub(super) async fn next_in_order(&self) -> Option<Bytes> {
-        loop {
-            let (bytes, ended) = {
-                let mut state = self.state();
-                state.waker.take().into_iter().for_each(Waker::wake);
-                (state.failure.is_none().then(|| state.assembly.take()).flatten(), state.ended)
-            };
-            self.changed.notify_one();
-            if bytes.is_some() || ended {
-                return bytes;
-            }
-            self.arrived.notified().await;
-        }
-    }
-
-    pub(super) async fn failed(&self) {
-        while self.state().failure.is_none() {
-            sleep(LOOK_EVERY).await;
-        }
-    }
-
-    pub(super) fn finish(&self) -> Result<(), Error> {
-        self.state().ended = true;
-        self.arrived.notify_one();
-        self.state().failure.clone().map_or(Ok(()), |cause| Err(Error::Download(cause)))
-    }
-
-    /// Returns when another lane has finished the part.
-    async fn overtaken(&self, start: u64) {
-        while self.state().assembly.open_part(start).is_some() {
-            sleep(LOOK_EVERY / 2).await;
-        }
-    }
-
-    async fn fetch(&self, start: u64, client: &mut Client) -> Result<(), Failure> {
-        let (mut failures, mut arrived) = (0, 0);
-        loop {
-            let Some((from, end)) =
-                self.state().assembly.open_part(start).map(|part| (part.received, part.end))
-            else {
-                return Ok(());
-            };
-            if from == end {
-                // Another lane has all of it, and is waiting for the end of its reply.
-                return Ok(());
-            }
-            let ranged = self.state().ranged;
-            let range = ranged
-                .then(|| {
-                    Header::new(
-                        "Range",
-                        &format!("bytes={}", ByteRange { offset: from, length: end - from }),
-                    )
-                    .ok()
-                })
-                .flatten();
-            let mut request = Request::new("get", "GET", &self.cat.url);
-            request.headers = range.as_slice();
-            request.dialect = self.cat.bucket.as_ref().map(|bucket| bucket.dialect() as _);
-            let mut attempt =
-                Attempt { fetch: self, start, offset: from, end, accepted: false, fatal: false };
-            let outcome = client.call(&request, &mut attempt).await;
-
-            let resumable = {
-                let mut state = self.state();
-                let Some(part) = state.assembly.open_part(start) else { return Ok(()) };
-                let (received, end) = (part.received, part.end);
-                let whole = attempt.accepted && outcome.failure.is_none() && end == u64::MAX;
-                // A reply whose own length is in doubt must end well; any other has brought its bytes.
-                let doubtful = attempt.fatal
-                    || outcome
-                        .failure
-                        .as_ref()
-                        .is_some_and(|it| it.kind == FailureKind::WrongRange);
-                if whole || (attempt.accepted && received == end && !doubtful) {
-                    state.assembly.finish(start, outcome.wait, Instant::now());
-                    self.arrived.notify_one();
-                    return Ok(());
-                }
-                if ranged != state.ranged && !attempt.accepted {
-                    continue;
-                }
-                // A server that limits connections turns some lanes away while it serves the others.
-                let turned_away = matches!(outcome.status, Some(429 | 503))
-                    && std::mem::replace(&mut arrived, state.assembly.arrived) < arrived;
-                failures = if received >= from + PROGRESS {
-                    0
-                } else if turned_away {
-                    1
-                } else {
-                    failures + 1
-                };
-                !doubtful
-                    && (received == 0
-                        || state.object.as_ref().is_some_and(|it| it.version.is_some()))
-            };
-            let failure = outcome.failure.unwrap_or_else(|| {
-                Failure::new(FailureKind::TruncatedBody, "less came than was asked for")
-            });
-            let is_final = matches!(failure.kind, FailureKind::Status(status) if status < 500 && ![408, 429].contains(&status))
-                || matches!(
-                    failure.kind,
-                    FailureKind::TooManyRedirects | FailureKind::BadRedirect | FailureKind::Dns
-                );
-            if !resumable || is_final || self.cat.retries == 0 || failures > self.cat.retries {
-                return Err(failure);
-            }
-            client.count("retries", 1);
-            if failures > 0 {
-                sleep(Duration::from_millis(20 << failures.min(7))).await;
-            }
-        }
+fn check_ending(report: &Report) -> Result<(), Error> {
+    match report.ending {
+        Ending::Finished => Ok(()),
+        Ending::Panicked => Err(Error::Download(panic_message(report))),
+        _ => Err(objload_core::Error::Cancelled.into()),
     }
 }
 
-impl Workload for Fetch {
+impl Workload for Download {
     async fn perform(&self, _: Turn, client: &mut Client) -> ControlFlow<()> {
-        let changed = self.changed.notified();
-        let next = self.state().assembly.next(Instant::now());
-        let start = match next {
-            Next::Finished => {
-                self.changed.notify_waiters();
+        let work_changed = self.work_changed.notified();
+        let task = self.state().assembly.next_task(Instant::now());
+        let start = match task {
+            Task::Finished => {
+                self.work_changed.notify_waiters();
                 return ControlFlow::Break(());
             }
-            Next::Wait => {
-                let _ = timeout(LOOK_EVERY, changed).await;
+            Task::Wait => {
+                let _ = timeout(POLL_INTERVAL, work_changed).await;
                 return ControlFlow::Continue(());
             }
-            Next::Double(start) => {
-                client.count("stragglers", 1);
+            Task::Duplicate(start) => {
+                client.count(STRAGGLERS, 1);
                 start
             }
-            Next::Fetch(start) => start,
+            Task::Fetch(start) => start,
         };
         let result = tokio::select! {
             biased;
-            result = self.fetch(start, client) => result,
-            () = self.overtaken(start) => Ok(()),
+            result = self.fetch_part(start, client) => result,
+            () = self.wait_until_done(start) => Ok(()),
         };
         let Err(failure) = result else { return ControlFlow::Continue(()) };
         self.state().failure.get_or_insert(failure.detail);
@@ -232,124 +92,169 @@ impl Workload for Fetch {
     }
 }
 
-/// One reply for one part.
-struct Attempt<'a> {
-    fetch: &'a Fetch,
-    start: u64,
-    /// Where the next byte of the reply lies in the object, and where it must stop.
-    offset: u64,
-    end: u64,
-    accepted: bool,
-    /// Trying again cannot help.
-    fatal: bool,
+/// The outcome of one request for a part.
+enum AttemptResult {
+    /// The part is done, by this lane or by another.
+    Done,
+    /// Ranges turned out to be of no use, so the whole object must be asked for.
+    StartOver,
+    Failed(FailedAttempt),
 }
 
-impl Attempt<'_> {
-    fn refuse(&mut self, kind: FailureKind, detail: String) -> Failure {
-        self.fatal = true;
-        Failure::new(kind, detail)
+struct FailedAttempt {
+    failure: Failure,
+    can_resume: bool,
+    made_progress: bool,
+    /// The server answered that it is too busy.
+    was_throttled: bool,
+    /// How much of the whole object had arrived by then.
+    arrived_bytes: u64,
+}
+
+/// Counts the failures of one part since anything last moved.
+#[derive(Default)]
+struct FailureStreak {
+    length: u32,
+    arrived_when_throttled: u64,
+}
+
+impl FailureStreak {
+    fn record(&mut self, failed: &FailedAttempt) {
+        // A server that limits connections turns some lanes away while it serves the others.
+        let others_are_served =
+            failed.was_throttled && failed.arrived_bytes > self.arrived_when_throttled;
+        if failed.was_throttled {
+            self.arrived_when_throttled = failed.arrived_bytes;
+        }
+        self.length = if failed.made_progress {
+            0
+        } else if others_are_served {
+            1
+        } else {
+            self.length + 1
+        };
+    }
+
+    async fn back_off(&self) {
+        if self.length > 0 {
+            sleep(Duration::from_millis(20 << self.length.min(7))).await;
+        }
     }
 }
 
-impl Sink for Attempt<'_> {
-    fn head(&mut self, head: &Head) -> Result<Take, Failure> {
-        let (mut state, range) = (self.fetch.state(), head.content_range());
-        let strong_tag = head.header("etag").filter(|tag| !tag.starts_with("W/"));
-        let others = ["ais-checksum-value", "last-modified", "ais-version"];
-        let other = || others.iter().find_map(|name| head.header(name).filter(|it| !it.is_empty()));
-        let version = strong_tag.or_else(other).map(String::from);
-        let seen = Identity {
-            size: range.map_or(head.content_length(), |range| range.total),
-            version,
-            tag: head.header("etag").map(String::from),
-        };
-        let is_first = state.object.is_none();
-        // An empty object refuses every range. And parts can be joined only by a size and a version.
-        let joinable = |size| size <= self.end || seen.version.is_some();
-        let useless = head.status() == 416
-            || (head.is_success() && range.is_some() && !seen.size.is_some_and(joinable));
-        if is_first && state.ranged && useless {
-            state.ranged = false;
-            return Ok(Take::Abandon);
+impl Download {
+    /// Returns when another lane has finished the part that begins at `start`.
+    async fn wait_until_done(&self, start: u64) {
+        while self.state().assembly.open_part(start).is_some() {
+            sleep(POLL_INTERVAL / 2).await;
         }
-        if !head.is_success() && head.status() != 416 {
-            return Ok(Take::Discard);
-        }
-        if let Some(first) =
-            state.object.as_ref().filter(|first| **first != seen && head.is_success())
-        {
-            let describe = |it: &Identity| {
-                format!(
-                    "{} of {} bytes",
-                    it.tag.as_deref().or(it.version.as_deref()).unwrap_or("no version"),
-                    it.size.unwrap_or(0)
-                )
+    }
+
+    async fn fetch_part(&self, start: u64, client: &mut Client) -> Result<(), Failure> {
+        let mut streak = FailureStreak::default();
+        while let Some(missing) = self.missing_bytes(start) {
+            let failed = match self.request_part(start, missing, client).await {
+                AttemptResult::Done => break,
+                AttemptResult::StartOver => continue,
+                AttemptResult::Failed(failed) => failed,
             };
-            let detail = format!(
-                "the object changed during the download, from {} to {}",
-                describe(first),
-                describe(&seen)
-            );
-            return Err(self.refuse(FailureKind::WrongData, detail));
-        }
-        state.ranged &= !is_first || range.is_some();
-        let fits = match range {
-            _ if !head.is_success() => false,
-            Some(range) if state.ranged => range.first == self.offset && range.last < self.end,
-            Some(range) => range.first == 0 && range.total == Some(range.length()),
-            None => !state.ranged && head.status() == 200,
-        };
-        if !fits {
-            let got = head.header("content-range").unwrap_or("no valid Content-Range");
-            return Err(self.refuse(
-                FailureKind::WrongRange,
-                format!("asked for a range from {}, got {} with {got}", self.offset, head.status()),
-            ));
-        }
-        if is_first {
-            match seen.size.filter(|_| state.ranged) {
-                Some(size) => state.assembly.split(size),
-                None => state.assembly.keep_whole(seen.size),
+            streak.record(&failed);
+            let has_retries_left = self.cat.retries > 0 && streak.length <= self.cat.retries;
+            if !failed.can_resume || is_permanent(failed.failure.kind) || !has_retries_left {
+                return Err(failed.failure);
             }
-            state.object = Some(seen);
-            self.fetch.changed.notify_waiters();
-        }
-        (self.offset, self.end) =
-            range.map_or((0, u64::MAX), |range| (range.first, range.last + 1));
-        self.accepted = true;
-        Ok(Take::Deliver)
-    }
-
-    fn body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        if bytes.len() as u64 > self.end - self.offset {
-            return Err(self
-                .refuse(FailureKind::WrongRange, "more came than its Content-Range says".into()));
-        }
-        if let Some(Err(error)) =
-            self.fetch.file.as_ref().map(|file| file.write_all_at(bytes, self.offset))
-        {
-            return Err(
-                self.refuse(FailureKind::ClientLimit, format!("cannot write the file: {error}"))
-            );
-        }
-        let mut state = self.fetch.state();
-        state.assembly.receive(self.start, self.offset, bytes);
-        self.offset += bytes.len() as u64;
-        self.fetch.arrived.notify_one();
-        if state.told_at.elapsed() >= LOOK_EVERY {
-            state.told_at = Instant::now();
-            let total = state.object.as_ref().and_then(|object| object.size);
-            self.fetch.control.tell(Progress::Transfer { done: state.assembly.arrived, total });
+            client.count(RETRIES, 1);
+            streak.back_off().await;
         }
         Ok(())
     }
 
-    fn poll_ready(&mut self, cx: &mut Context) -> Poll<()> {
-        let mut state = self.fetch.state();
-        if !state.assembly.is_full() {
-            return Poll::Ready(());
+    /// What has not arrived of a part. It is `None` if the part is done, or if another lane has all
+    /// of it and only waits for the end of its reply.
+    fn missing_bytes(&self, start: u64) -> Option<Range<u64>> {
+        let mut state = self.state();
+        let part = state.assembly.open_part(start)?;
+        (part.received != part.end).then_some(part.received..part.end)
+    }
+
+    async fn request_part(
+        &self,
+        start: u64,
+        wanted: Range<u64>,
+        client: &mut Client,
+    ) -> AttemptResult {
+        let asks_for_range = self.state().uses_ranges;
+        let range_header = if asks_for_range { range_header(&wanted) } else { None };
+        let mut request = Request::new("get", "GET", &self.cat.url);
+        request.headers = range_header.as_slice();
+        request.protocol = self.cat.bucket.as_ref().map(|bucket| bucket.protocol() as _);
+        let mut attempt = Attempt::new(self, start, wanted.clone());
+        let outcome = client.call(&request, &mut attempt).await;
+
+        let mut state = self.state();
+        let Some(part) = state.assembly.open_part(start) else { return AttemptResult::Done };
+        let received = part.received;
+        // A part of unknown length is whole if its reply ends well. Any other is whole once its
+        // bytes are here, unless the reply has contradicted itself.
+        let is_suspect = attempt.is_fatal || has_wrong_range(&outcome);
+        let is_whole = match part.end {
+            UNKNOWN_END => outcome.failure.is_none(),
+            end => received == end && !is_suspect,
+        };
+        if attempt.was_accepted && is_whole {
+            state.assembly.finish(start, outcome.wait, Instant::now());
+            self.data_arrived.notify_one();
+            return AttemptResult::Done;
         }
-        state.waker = Some(cx.waker().clone());
-        Poll::Pending
+        if !attempt.was_accepted && asks_for_range != state.uses_ranges {
+            return AttemptResult::StartOver;
+        }
+
+        let has_validator = state.version.as_ref().is_some_and(|it| it.validator.is_some());
+        let too_short = || {
+            Failure::new(
+                FailureKind::TruncatedBody,
+                "the reply is shorter than the range that was asked for",
+            )
+        };
+        AttemptResult::Failed(FailedAttempt {
+            can_resume: !is_suspect && (received == 0 || has_validator),
+            made_progress: received >= wanted.start + MIN_PROGRESS_BYTES,
+            was_throttled: matches!(outcome.status, Some(429 | 503)),
+            arrived_bytes: state.assembly.arrived_bytes,
+            failure: outcome.failure.unwrap_or_else(too_short),
+        })
+    }
+}
+
+fn range_header(wanted: &Range<u64>) -> Option<Header> {
+    let range = ByteRange { offset: wanted.start, length: wanted.end - wanted.start };
+    Header::new("Range", &format!("bytes={range}")).ok()
+}
+
+fn has_wrong_range(outcome: &Outcome) -> bool {
+    outcome.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::WrongRange)
+}
+
+/// Whether the same request would only fail in the same way again.
+fn is_permanent(kind: FailureKind) -> bool {
+    match kind {
+        FailureKind::Status(status) => status < 500 && ![408, 429].contains(&status),
+        FailureKind::TooManyRedirects | FailureKind::BadRedirect | FailureKind::Dns => true,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_not_taken_for_an_interrupt() {
+        let mut report = Report::default();
+        report.ending = Ending::Panicked;
+        report.facts.panic = Some("out of bounds".into());
+        let error = check_ending(&report).unwrap_err();
+        assert_eq!(error.to_string(), "a load thread panicked: out of bounds");
     }
 }

@@ -1,83 +1,120 @@
+//! Owner maps that were saved as text.
+
 use std::{collections::HashMap, io::BufRead};
 
 use objload_core::{Control, ListError, Url, read_list};
 use percent_encoding::percent_decode_str;
 
-use super::OwnerMap;
-use crate::{Error, Job, Source};
+use super::map::{FoundKey, OwnerMap};
+use crate::{error::Error, job::Job, source::Source};
 
 /// Saved `worker|key` lines. A worker is `HOST[:PORT]`, or nothing if the key had no owner.
+///
+/// ```
+/// use objload_patterns::{OwnerFile, Source};
+///
+/// let file = OwnerFile::read("worker-1|shard-0\nworker-2|shard-1\n".as_bytes())?;
+/// let bucket = Source::Urls(["http://worker-1/data/".parse()?].into());
+/// assert!(matches!(file.expand(bucket), Source::Urls(urls) if urls[1].path() == "/data/shard-1"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct OwnerFile {
-    lines: Vec<(String, String)>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug, Clone)]
+struct Entry {
+    worker: String,
+    key: String,
+}
+
+impl Entry {
+    fn parse(line: &str) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "expected worker|key, as an owner map is printed as text";
+        let (worker, key) = line.split_once('|').ok_or(EXPECTED)?;
+        let entry = Self { worker: worker.trim().into(), key: key.trim().into() };
+        if entry.key.is_empty() || key.contains('|') || entry.worker.contains([' ', '/', '"']) {
+            return Err(EXPECTED);
+        }
+        Ok(entry)
+    }
 }
 
 impl OwnerFile {
     /// Reads the lines that an [`OwnerMap`] displays as.
+    ///
+    /// # Errors
+    ///
+    /// [`ListError`] if the input cannot be read or is empty, or with the number of a bad line.
     pub fn read(input: impl BufRead) -> Result<Self, ListError> {
-        let line = |line: &str| match line
-            .split_once('|')
-            .map(|(worker, key)| (worker.trim(), key.trim()))
-        {
-            Some((worker, key))
-                if !key.is_empty() && !key.contains('|') && !worker.contains([' ', '/', '"']) =>
-            {
-                Ok((worker.into(), key.into()))
-            }
-            _ => Err("expected worker|key, as `objload owners` prints without --json"),
-        };
-        read_list(input, line).map(|lines| Self { lines })
+        Ok(Self { entries: read_list(input, Entry::parse)? })
     }
 
-    /// If `source` is one URL that ends in `/`, the keys of this file under it.
+    /// If `source` is one URL that ends in `/`, returns this file's keys under that URL. Any other
+    /// source is returned as it is.
     pub fn expand(&self, source: Source) -> Source {
-        match &source {
-            Source::Urls(urls) if urls.len() == 1 && urls[0].target().ends_with('/') => {
-                let url = |(_, key): &(String, String)| {
-                    urls[0].with_target(&format!("{}{key}", urls[0].path()))
-                };
-                Source::Urls(self.lines.iter().map(url).collect())
-            }
-            _ => source,
+        if let Source::Urls(urls) = &source
+            && let [folder] = &urls[..]
+            && folder.target().ends_with('/')
+        {
+            let url =
+                |entry: &Entry| folder.with_target(&format!("{}{}", folder.path(), entry.key));
+            return Source::Urls(self.entries.iter().map(url).collect());
         }
+        source
     }
 
-    /// The owners of the keys of `job`. A line is a key's if it names the end of its path, the
-    /// longest such end winning; so a file of bare file names will do.
+    /// The owners of the keys of `job`. A line belongs to a key if it names the end of the key's
+    /// path, and the longest such end wins. So a file of bare file names will do.
+    ///
+    /// # Errors
+    ///
+    /// If the file gives a key two owners, has a bad worker's name, or has none of the job's keys.
     pub async fn apply(&self, job: &Job, control: &Control) -> Result<OwnerMap, Error> {
-        let decode = |text: &str| percent_decode_str(text).collect::<Vec<u8>>();
-        let mut owners = HashMap::new();
-        for (worker, key) in self.lines.iter().filter(|(worker, _)| !worker.is_empty()) {
-            if let Some(other) = owners.insert(decode(key), worker).filter(|other| *other != worker)
+        job.source.check_can_be_mapped()?;
+        let workers = self.workers_by_key()?;
+        let keys = job.source.len();
+        let found = (0..keys).map(|key| look_up(&job.source.url(key), &workers));
+        let found = found.collect::<Result<Vec<_>, _>>()?;
+
+        let unknown = found.iter().filter(|key| key.is_none()).count();
+        if unknown == keys {
+            return Err(Error::invalid(
+                "the owner file names none of the targets; give the bucket's URL with a final /, \
+                 or make the file again",
+            ));
+        }
+        let mut notes = Vec::new();
+        if unknown > 0 {
+            notes.push(format!(
+                "{unknown} of {keys} keys have no owner in the owner file, and are left out"
+            ));
+        }
+        OwnerMap::new(job, found, notes, control).await
+    }
+
+    /// The worker of each key that has one, by the key's decoded bytes.
+    fn workers_by_key(&self) -> Result<HashMap<Vec<u8>, &str>, Error> {
+        let mut workers = HashMap::new();
+        for Entry { worker, key } in self.entries.iter().filter(|entry| !entry.worker.is_empty()) {
+            if let Some(other) = workers.insert(percent_decode_str(key).collect(), worker.as_str())
+                && other != worker
             {
                 return Err(Error::invalid(format!(
                     "the owner file gives {key} to both {other} and {worker}; keep one line"
                 )));
             }
         }
-        let sight = |url: Url| {
-            let path = decode(url.path());
-            let owner = (0..path.len())
-                .filter(|&at| path[at] == b'/')
-                .find_map(|at| owners.get(&path[at + 1..]));
-            owner
-                .map(|owner| url.with_authority(owner).map(|root| (root.with_target("/"), None)))
-                .transpose()
-        };
-        let keys = job.source.len();
-        let sightings =
-            (0..keys).map(|key| sight(job.source.url(key))).collect::<Result<Vec<_>, _>>()?;
-        let notes = match sightings.iter().filter(|sighting| sighting.is_none()).count() {
-            unknown if unknown == keys => {
-                return Err(Error::invalid(
-                    "the owner file names none of the targets; give the bucket's URL with a final /, or make the file anew",
-                ));
-            }
-            0 => Vec::new(),
-            unknown => vec![format!(
-                "{unknown} of {keys} keys have no owner in the owner file, and are left out"
-            )],
-        };
-        OwnerMap::new(job, sightings, notes, control).await
+        Ok(workers)
     }
+}
+
+fn look_up(url: &Url, workers: &HashMap<Vec<u8>, &str>) -> Result<Option<FoundKey>, Error> {
+    let path: Vec<u8> = percent_decode_str(url.path()).collect();
+    let mut slashes = (0..path.len()).filter(|&index| path[index] == b'/');
+    let Some(worker) = slashes.find_map(|slash| workers.get(&path[slash + 1..])) else {
+        return Ok(None);
+    };
+    Ok(Some(FoundKey { owner: url.with_authority(worker)?.with_target("/"), size: None }))
 }

@@ -9,143 +9,192 @@ use std::{
 };
 
 use objload_core::{
-    Client, Control, Failure, FailureKind, Head, Header, Plan, Progress, Request, Sink, Take, Turn,
-    Url, Workload, report::Ending, run,
+    BodyHandling, Client, Control, Failure, FailureKind, Head, Header, Plan, Progress, Report,
+    Request, Sink, Turn, Url, Workload, report::Ending, run,
 };
 use objload_stores::Bucket;
 
-use super::{OwnerMap, PROXY_MODE, Sighting};
-use crate::{Error, Job, Source};
+use super::map::{FoundKey, OwnerMap};
+use crate::{
+    error::{Error, panic_message},
+    job::{Job, PROXY_MODE_NOTE},
+    source::Source,
+};
 
-const ATTEMPTS: usize = 3;
+const MAX_ATTEMPTS: usize = 3;
+/// A redirect's body is read, to keep the connection, if it is no longer than this.
+const MAX_REDIRECT_BODY: u64 = 4096;
 
 impl OwnerMap {
-    /// Probes every key of `job`, without following. With `sizes`, each owner is then asked too.
+    /// Asks for the first byte of every key of a prepared `job`, without following redirects. With
+    /// `sizes`, each owner is then asked too, for the object's size. Keys that do not exist are left
+    /// out, with a note.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Probe`] if a key fails three times, or if no key exists. [`Error::Core`] if the job
+    /// has no keys, or the probing is cancelled.
     pub async fn probe(job: &Job, sizes: bool, control: &Control) -> Result<Self, Error> {
+        job.source.check_can_be_mapped()?;
         let keys = job.source.len();
         if keys == 0 {
             return Err(Error::invalid("there is no key to find the owner of"));
         }
-        let probing = Arc::new(Probing {
-            bucket: match &job.source {
-                Source::Bucket(dataset) => Some(dataset.bucket(&job.plan.network)?),
-                Source::Urls(_) => None,
-            },
-            source: job.source.clone(),
-            first_byte: [Header::new("Range", "bytes=0-0")?],
-            sizes,
-            answers: (0..keys).map(|_| OnceLock::new()).collect(),
-            done: 0.into(),
-            redirected: false.into(),
-            fatal: OnceLock::new(),
-            control: control.clone(),
-        });
-        let plan = Plan::to_completion(&job.plan.network, job.plan.concurrency.min(keys));
-        let report = run(&plan, probing.clone(), &control.aside()).await?;
-        if report.ending == Ending::Cancelled {
-            return Err(objload_core::Error::Cancelled.into());
+        let prober = Arc::new(Prober::new(job, sizes, control)?);
+        let mut plan = Plan::to_completion(&job.plan.network, job.plan.concurrency.min(keys));
+        if let Some(bucket) = &prober.bucket {
+            plan.network = bucket.network(&plan.network);
         }
-        let gave_up =
-            report.error_examples.values().next().filter(|_| report.ending == Ending::Unreachable);
-        if let Some(cause) = probing.fatal.get().or(gave_up) {
-            return Err(Error::Probe(cause.clone()));
-        }
+        let report = run(&plan, prober.clone(), &control.for_side_task()).await?;
+        check_ending(&report, prober.fatal.get())?;
 
-        let sightings: Vec<_> =
-            probing.answers.iter().map(|answer| answer.get().cloned().flatten()).collect();
-        let mut missing = (0..keys).filter(|&key| sightings[key].is_none());
-        let mut notes = Vec::new();
-        if let Some(first) = missing.next() {
-            let (count, first) = (missing.count() + 1, job.source.url(first));
-            if count == keys {
-                return Err(Error::Probe(format!("no key exists; the first is {first}")));
-            }
-            notes.push(format!(
-                "{count} of {keys} keys do not exist and are left out; the first is {first}"
-            ));
+        let found: Vec<_> = prober.found.iter().map(|key| key.get().cloned()).collect();
+        let mut notes = Vec::from_iter(note_on_missing_keys(&job.source, &found)?);
+        if let Some(cause) = prober.size_failure.get() {
+            notes.push(format!("some sizes are unknown, since an owner did not answer: {cause}"));
         }
-        if keys > 1 && report.nodes.len() == 1 && !probing.redirected.load(Relaxed) {
-            notes.push(PROXY_MODE.into());
+        if keys > 1 && report.nodes.len() == 1 && !prober.was_redirected.load(Relaxed) {
+            notes.push(PROXY_MODE_NOTE.into());
         }
-        Self::new(job, sightings, notes, control).await
+        Self::new(job, found, notes, control).await
     }
 }
 
-struct Probing {
+/// Refuses a run that did not probe every key.
+fn check_ending(report: &Report, fatal: Option<&String>) -> Result<(), Error> {
+    let cause = match report.ending {
+        Ending::Cancelled => return Err(objload_core::Error::Cancelled.into()),
+        Ending::Panicked => return Err(Error::Probe(panic_message(report))),
+        Ending::Unreachable => fatal.or(report.error_examples.values().next()),
+        _ => fatal,
+    };
+    match cause {
+        Some(cause) => Err(Error::Probe(cause.clone())),
+        None => Ok(()),
+    }
+}
+
+/// It is an error if all keys are missing.
+fn note_on_missing_keys(
+    source: &Source,
+    found: &[Option<FoundKey>],
+) -> Result<Option<String>, Error> {
+    let Some(first) = found.iter().position(Option::is_none) else { return Ok(None) };
+    let first = source.url(first);
+    let missing = found.iter().filter(|key| key.is_none()).count();
+    let keys = found.len();
+    if missing == keys {
+        return Err(Error::Probe(format!("no key exists; the first is {first}")));
+    }
+    Ok(Some(format!(
+        "{missing} of {keys} keys do not exist and are left out; the first is {first}"
+    )))
+}
+
+/// The workload in which turn `n` probes key `n`.
+struct Prober {
     source: Source,
     bucket: Option<Arc<Bucket>>,
-    first_byte: [Header; 1],
-    sizes: bool,
-    answers: Vec<OnceLock<Option<Sighting>>>,
-    done: AtomicU64,
-    redirected: AtomicBool,
-    /// A map with holes would give a wrong load, so one key that cannot be probed ends it all.
+    range_header: [Header; 1],
+    wants_sizes: bool,
+    /// One for each key. It stays empty if the key does not exist.
+    found: Vec<OnceLock<FoundKey>>,
+    keys_done: AtomicU64,
+    was_redirected: AtomicBool,
+    /// An incomplete map would give a wrong load, so one key that cannot be probed stops the probing.
     fatal: OnceLock<String>,
+    /// The first failure to get an object's size from its owner.
+    size_failure: OnceLock<String>,
     control: Control,
 }
 
-impl Workload for Probing {
+impl Workload for Prober {
     async fn perform(&self, turn: Turn, client: &mut Client) -> ControlFlow<()> {
-        let Some(answer) = self.answers.get(turn.number as usize) else {
-            return ControlFlow::Break(());
-        };
-        let mut attempt = 1;
-        let sighting = loop {
-            match self.sight(turn.number as usize, client).await {
-                Ok(sighting) => break sighting,
-                Err(_) if attempt < ATTEMPTS => attempt += 1,
-                Err(failure) => {
-                    let _ = self.fatal.set(failure.detail);
-                    return ControlFlow::Break(());
-                }
+        let key = turn.number as usize;
+        let Some(slot) = self.found.get(key) else { return ControlFlow::Break(()) };
+        let mut result = self.locate(key, client).await;
+        for _ in 1..MAX_ATTEMPTS {
+            if result.is_err() {
+                result = self.locate(key, client).await;
             }
-        };
-        let _ = answer.set(sighting);
-        let (done, total) = (self.done.fetch_add(1, Relaxed) + 1, self.answers.len() as u64);
-        if done.is_multiple_of(100) || done == total {
-            self.control.tell(Progress::Step {
-                what: "probing owners".into(),
-                done,
-                total: Some(total),
-            });
         }
+        match result {
+            Ok(Some(found)) => drop(slot.set(found)),
+            Ok(None) => {}
+            Err(failure) => {
+                let _ = self.fatal.set(failure.detail);
+                return ControlFlow::Break(());
+            }
+        }
+        self.count_key();
         ControlFlow::Continue(())
     }
 }
 
-impl Probing {
-    async fn sight(&self, key: usize, client: &mut Client) -> Result<Option<Sighting>, Failure> {
+impl Prober {
+    fn new(job: &Job, wants_sizes: bool, control: &Control) -> Result<Self, Error> {
+        Ok(Self {
+            bucket: match &job.source {
+                Source::Bucket(dataset) => Some(dataset.bucket(&job.plan.network)?),
+                _ => None,
+            },
+            source: job.source.clone(),
+            range_header: [Header::new("Range", "bytes=0-0")?],
+            wants_sizes,
+            found: (0..job.source.len()).map(|_| OnceLock::new()).collect(),
+            keys_done: AtomicU64::new(0),
+            was_redirected: AtomicBool::new(false),
+            fatal: OnceLock::new(),
+            size_failure: OnceLock::new(),
+            control: control.clone(),
+        })
+    }
+
+    fn count_key(&self) {
+        let done = self.keys_done.fetch_add(1, Relaxed) + 1;
+        let total = self.found.len() as u64;
+        if done.is_multiple_of(100) || done == total {
+            let what = "probing owners".into();
+            self.control.send_progress(Progress::Step { what, done, total: Some(total) });
+        }
+    }
+
+    /// Finds the owner of one key. Returns `None` if the key does not exist.
+    async fn locate(&self, key: usize, client: &mut Client) -> Result<Option<FoundKey>, Failure> {
         let url = self.source.url(key);
         let mut request = Request::new("probe", "GET", &url);
-        (request.headers, request.follow) = (&self.first_byte, false);
-        request.dialect = self.bucket.as_ref().map(|bucket| bucket.dialect() as _);
+        request.headers = &self.range_header;
+        request.follow = false;
+        request.protocol = self.bucket.as_ref().map(|bucket| bucket.protocol() as _);
         let mut reply = Reply::default();
         let outcome = client.call(&request, &mut reply).await;
-        let bad = |error| Failure::new(FailureKind::BadRedirect, format!("{url}: {error}"));
+
+        let bad_owner = |error| Failure::new(FailureKind::BadRedirect, format!("{url}: {error}"));
         let owner: Url = match (outcome.status, reply.location.take()) {
-            (_, Some(location)) => url.join(&location).map_err(bad)?,
+            (_, Some(location)) => url.join(&location).map_err(bad_owner)?,
             (Some(404), _) => return Ok(None),
             // 416 is how an empty object answers.
             (Some(200 | 206 | 416), _) => {
-                return Ok(Some((
-                    url.with_authority(&client.node_of(&outcome)).map_err(bad)?.with_target("/"),
-                    reply.size,
-                )));
+                let owner = url.with_authority(&client.node_of(&outcome)).map_err(bad_owner)?;
+                return Ok(Some(FoundKey { owner: owner.with_target("/"), size: reply.size }));
             }
             _ => {
-                return Err(outcome.failure.unwrap_or_else(|| {
-                    Failure::new(FailureKind::Io, format!("{url} has no content"))
-                }));
+                let no_content = || Failure::new(FailureKind::Io, format!("{url} has no content"));
+                return Err(outcome.failure.unwrap_or_else(no_content));
             }
         };
-        self.redirected.store(true, Relaxed);
-        if self.sizes {
+        self.was_redirected.store(true, Relaxed);
+        if self.wants_sizes {
             request.follow = true;
-            if client.call(&request, &mut reply).await.status == Some(404) {
+            let outcome = client.call(&request, &mut reply).await;
+            if outcome.status == Some(404) {
                 return Ok(None);
             }
+            if let (None, Some(failure)) = (reply.size, outcome.failure) {
+                self.size_failure.get_or_init(|| failure.detail);
+            }
         }
-        Ok(Some((owner.with_target("/"), reply.size)))
+        Ok(Some(FoundKey { owner: owner.with_target("/"), size: reply.size }))
     }
 }
 
@@ -157,7 +206,7 @@ struct Reply {
 }
 
 impl Sink for Reply {
-    fn head(&mut self, head: &Head) -> Result<Take, Failure> {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
         self.location = head.redirect().map(<[u8]>::to_vec);
         self.size = match (head.status(), head.content_range()) {
             (416, _) => Some(0),
@@ -165,10 +214,23 @@ impl Sink for Reply {
             (200, None) => head.content_length(),
             _ => None,
         };
-        let short = head
-            .content_length()
-            .is_some_and(|length| length <= if head.is_success() { 1 } else { 4096 });
+        let longest_read = if head.is_success() { 1 } else { MAX_REDIRECT_BODY };
+        let is_short = head.content_length().is_some_and(|length| length <= longest_read);
         let is_error = !head.is_success() && self.location.is_none();
-        Ok(if short || is_error { Take::Discard } else { Take::Abandon })
+        Ok(if is_short || is_error { BodyHandling::Discard } else { BodyHandling::Abandon })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_an_error_and_not_a_map_with_holes() {
+        let mut report = Report::default();
+        report.ending = Ending::Panicked;
+        report.facts.panic = Some("out of bounds".into());
+        let error = check_ending(&report, None).unwrap_err().to_string();
+        assert_eq!(error, "cannot find the owners: a load thread panicked: out of bounds");
     }
 }

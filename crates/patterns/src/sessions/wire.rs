@@ -2,15 +2,16 @@
 
 use std::io::Write;
 
-use objload_core::{Failure, Head, Outcome, Sink, Take, Url};
+use objload_core::{BodyHandling, Failure, Head, Outcome, Sink, Url};
+use serde::{Deserialize, Serialize};
 
-use super::Call;
+use super::script::Call;
 
 /// The most of a body that a [`Tap`] is shown.
-const MAX_TAPPED: usize = 64 << 20;
+const MAX_TAPPED_BYTES: usize = 64 << 20;
 
 /// How requests are written.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Wire {
     /// The method, unless a script gives one.
@@ -40,17 +41,15 @@ impl Default for Wire {
 
 impl Wire {
     pub(super) fn head(&self, server: &Url, call: &Call, cookie: Option<&str>) -> Vec<u8> {
-        let (minor, keep_alive) =
-            if self.old_version { (0, "Connection: keep-alive\r\n") } else { (1, "") };
+        let minor = if self.old_version { 0 } else { 1 };
+        let keep_alive = if self.old_version { "Connection: keep-alive\r\n" } else { "" };
         let mut head = Vec::with_capacity(256);
-        let _ = write!(
-            head,
-            "{} {} HTTP/1.{minor}\r\nUser-Agent: {}\r\n{keep_alive}",
-            call.method, call.target, self.user_agent
-        );
-        if let Some(host) =
-            Some(self.host.as_deref().unwrap_or(server.authority())).filter(|host| !host.is_empty())
-        {
+        // Writing to a `Vec` cannot fail.
+        let _ = write!(head, "{} ", call.method);
+        head.extend(call.raw_target.as_deref().unwrap_or(call.target.as_bytes()));
+        let _ = write!(head, " HTTP/1.{minor}\r\nUser-Agent: {}\r\n{keep_alive}", self.user_agent);
+        let host = self.host.as_deref().unwrap_or(server.authority());
+        if !host.is_empty() {
             let _ = write!(head, "Host: {host}\r\n");
         }
         head.extend(&self.headers);
@@ -65,15 +64,16 @@ impl Wire {
     }
 }
 
-/// Is shown the traffic, on the load threads. Calls are numbered from 0.
+/// Observes each request and reply. Its methods run on the load threads. Calls are numbered from 0.
 pub trait Tap: Send + Sync {
-    /// A request that was sent.
+    /// Called when a request has been sent.
     fn request(&self, number: u64, head: &[u8], body: &[u8]);
 
-    /// Its whole reply, with up to 64 MiB of the body.
+    /// Called when a whole reply has arrived, with up to 64 MiB of its body.
     fn reply(&self, number: u64, head: &[u8], body: &[u8], outcome: &Outcome);
 }
 
+/// What is kept of a reply: its cookie, and for a tap its head and body.
 #[derive(Default)]
 pub(super) struct Reply {
     pub tapped: bool,
@@ -83,18 +83,18 @@ pub(super) struct Reply {
 }
 
 impl Sink for Reply {
-    fn head(&mut self, head: &Head) -> Result<Take, Failure> {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
         self.cookie =
             head.header("set-cookie").and_then(|cookie| cookie.split(';').next()).map(String::from);
         if !self.tapped {
-            return Ok(Take::Discard);
+            return Ok(BodyHandling::Discard);
         }
         self.head = head.raw().into();
-        Ok(Take::Deliver)
+        Ok(BodyHandling::Deliver)
     }
 
     fn body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        self.body.extend(&bytes[..bytes.len().min(MAX_TAPPED - self.body.len())]);
+        self.body.extend(&bytes[..bytes.len().min(MAX_TAPPED_BYTES - self.body.len())]);
         Ok(())
     }
 }

@@ -1,110 +1,127 @@
 //! Whether the number is the client's rather than the cluster's.
 
-use std::collections::BTreeMap;
-
 use objload_core::{
-    Report,
-    report::{Cell, ClientRow, Finding, FindingKind},
+    Drain, Report,
+    report::{ClientRow, Finding, FindingKind, InterruptLoad, NicRow},
 };
 
-use super::{lower_median, upper_median};
-use crate::units::{figure, percent, speed};
+use crate::units::{figure, percent};
 
 /// Clients at the limit of a core or of their interface.
 pub(super) fn saturated(report: &Report) -> Vec<Finding> {
-    let clients = || report.clients.iter();
-    clients().filter_map(cpu).chain(clients().filter_map(|client| link(report, client))).collect()
+    let short_of_cpu = report.clients.iter().filter_map(|client| cpu(report, client));
+    let full_links = report.clients.iter().flat_map(|client| links(report, client));
+    report.clients.iter().filter_map(softirq).chain(short_of_cpu).chain(full_links).collect()
 }
 
 pub(super) fn is_saturated(report: &Report, client: &ClientRow) -> bool {
-    cpu(client).or_else(|| link(report, client)).is_some()
+    is_short_of_cpu(client) || !links(report, client).is_empty() || swamped_core(client).is_some()
 }
 
-fn cpu(client: &ClientRow) -> Option<Finding> {
+/// The kernel's account of CPU time is too coarse for a very short window.
+fn is_short_of_cpu(client: &ClientRow) -> bool {
+    client.thread_demand >= 0.9 && client.window_s >= 0.2
+}
+
+fn cpu(report: &Report, client: &ClientRow) -> Option<Finding> {
+    if !is_short_of_cpu(client) {
+        return None;
+    }
     let waited = client.thread_demand - client.busiest_thread;
     let advice = if waited > 0.2 {
-        "Give objload cores of its own: stop other work on that host, or lower --threads."
+        "Give objload cores of its own: stop other work on that host, or use fewer threads."
     } else {
-        "Add --threads if that host has idle cores, or spread the load with --clients."
+        "Use more threads if that host has idle cores, or spread the load over more clients."
     };
-    // The kernel's account is too coarse for a shorter window.
-    (client.thread_demand >= 0.9 && client.window_s >= 0.2).then(|| {
-        let message = format!(
-            "Client {} ran out of CPU, so the cluster may be faster than this",
-            client.name
-        );
-        let evidence = format!(
-            "Its busiest load thread ran for {} of the window, and waited for a core for {}.",
-            percent(client.busiest_thread, 1.0),
-            percent(waited, 1.0)
-        );
-        Finding::new(FindingKind::ClientCpu, message, evidence, advice).about(&client.name)
-    })
+    let advice = if would_gain_by_skimming(report, client) {
+        &format!("{advice} `Drain::Skim` would count long bodies without decrypting them.")
+    } else {
+        advice
+    };
+    let message =
+        format!("Client {} ran out of CPU, so the cluster may be faster than this", client.name);
+    let evidence = format!(
+        "Its busiest load thread ran for {} of the window, and waited for a core for {}.",
+        percent(client.busiest_thread, 1.0),
+        percent(waited, 1.0)
+    );
+    Some(Finding::new(FindingKind::ClientCpu, message, evidence, advice).about(&client.name))
+}
+
+/// Whether most of the client's bytes were decrypted only to be counted.
+fn would_gain_by_skimming(report: &Report, client: &ClientRow) -> bool {
+    let was_tried = report.facts.settings.drain == Some(Drain::Skim);
+    !was_tried && client.skimmable_bytes as f64 > 0.5 * client.bytes_per_s * client.window_s
+}
+
+/// A core that had no time to spare, and spent most of it on interrupts. Over loopback that work is
+/// done by whoever sends, and has no core of its own.
+fn swamped_core(client: &ClientRow) -> Option<InterruptLoad> {
+    let core = client.most_interrupted_core?;
+    let used_a_nic = client.nics.iter().any(|nic| !nic.is_loopback);
+    (used_a_nic && core.interrupt_share >= 0.5 && core.idle_share <= 0.1).then_some(core)
+}
+
+fn softirq(client: &ClientRow) -> Option<Finding> {
+    let core = swamped_core(client)?;
+    let message = format!(
+        "The kernel's work on packets filled a core of client {}, so the cluster may be faster than this",
+        client.name
+    );
+    let evidence = format!(
+        "CPU {} spent {} of the window on interrupts, and was idle for {}. That includes other programs' traffic.",
+        core.cpu,
+        percent(core.interrupt_share, 1.0),
+        percent(core.idle_share, 1.0)
+    );
+    let advice = "Spread the NIC's queues and their interrupts over more cores (ethtool -L, irqbalance or RPS), use more connections, or keep load threads off that core with --cpus.";
+    Some(Finding::new(FindingKind::ClientSoftirq, message, evidence, advice).about(&client.name))
+}
+
+/// The share of the client's link that bodies took, in the busier direction.
+fn link_share(report: &Report, client: &ClientRow) -> Option<f64> {
+    let link = client.link_bits_per_s?;
+    let uploads = report.facts.uploads.iter().filter_map(|name| report.operations.get(name));
+    let sent = uploads.map(|stats| stats.bytes_per_s).sum::<f64>() / report.total.bytes_per_s;
+    Some(client.bytes_per_s * 8.0 * sent.max(1.0 - sent) / link)
+}
+
+/// Far above the stated speed, that speed is not the true one.
+pub(super) fn is_full(share: f64) -> bool {
+    (0.85..=1.05).contains(&share)
+}
+
+/// A finding for the client's links together, or else one for each that is full by itself.
+fn links(report: &Report, client: &ClientRow) -> Vec<Finding> {
+    match link(report, client) {
+        Some(finding) => vec![finding],
+        None => client.nics.iter().filter_map(|nic| full_nic(client, nic)).collect(),
+    }
+}
+
+fn full_nic(client: &ClientRow, nic: &NicRow) -> Option<Finding> {
+    let share = nic.line_rate_share.filter(|&share| is_full(share))?;
+    let gigabits = figure(nic.link_bits_per_s? / 1e9);
+    let message = format!(
+        "Client {} filled {}, so the cluster may be faster than this",
+        client.name, nic.name
+    );
+    let evidence = format!("Bodies alone took {} of its {gigabits} Gbps.", percent(share, 1.0));
+    let advice = "Spread the load over more clients, or more evenly over this one's interfaces.";
+    Some(Finding::new(FindingKind::ClientLink, message, evidence, advice).about(&client.name))
 }
 
 fn link(report: &Report, client: &ClientRow) -> Option<Finding> {
-    let link = client.link_bits_per_s?;
-    // Reads and writes each have a direction of the link to themselves.
-    let writes = report
-        .operations
-        .iter()
-        .filter(|(name, _)| ["put", "put_part", "post"].contains(&name.as_str()));
-    let sent = writes.map(|(_, stats)| stats.bytes_per_s).sum::<f64>() / report.total.bytes_per_s;
-    let used = client.bytes_per_s * 8.0 * sent.max(1.0 - sent) / link;
-    // Far above it, the stated speed is not the true one, as on many virtual interfaces.
-    (0.85..=1.05).contains(&used).then(|| {
-        Finding::new(
-            FindingKind::ClientLink,
-            format!(
-                "Client {} filled its link, so the cluster may be faster than this",
-                client.name
-            ),
-            format!("Bodies alone took {} of its {} Gbps.", percent(used, 1.0), figure(link / 1e9)),
-            "Spread the load with --clients, or over more interfaces with --bind.",
-        )
-        .about(&client.name)
-    })
-}
-
-/// Clients that took longer than the others did for the same bytes from the same nodes.
-pub(super) fn slow(report: &Report) -> Vec<Finding> {
-    fn cells(client: &ClientRow) -> impl Iterator<Item = &Cell> {
-        client.nodes.iter().filter(|cell| cell.bytes.delivered() > 0)
-    }
-    let mut costs = BTreeMap::<&str, Vec<f64>>::new();
-    for cell in report.clients.iter().flat_map(cells) {
-        costs.entry(&cell.address).or_default().push(cell.busy_s / cell.bytes.delivered() as f64);
-    }
-    let shared = costs.into_iter().filter(|(_, costs)| costs.len() > 1);
-    let usual_cost: BTreeMap<_, _> =
-        shared.filter_map(|(node, costs)| Some((node, lower_median(costs)?))).collect();
-    let present = || report.clients.iter().filter(|client| client.lost.is_none());
-    let per_lane = |client: &ClientRow| client.bytes_per_s / client.concurrency as f64;
-    let usual_per_lane = upper_median(present().map(per_lane));
-    let judge = |client: &ClientRow| {
-        let (mut taken_s, mut usual_s, mut requests) = (0.0, 0.0, 0.0);
-        for cell in cells(client) {
-            if let Some(cost) = usual_cost.get(cell.address.as_str()) {
-                taken_s += cell.busy_s;
-                usual_s += cost * cell.bytes.delivered() as f64;
-                requests += cell.requests.ok as f64;
-            }
-        }
-        let enough = taken_s >= 0.5 && (requests >= 10.0 || taken_s >= requests);
-        let behind = report.pace.is_some() || per_lane(client) * 1.3 <= usual_per_lane?;
-        (enough && behind && taken_s >= 1.5 * usual_s).then(|| {
-            Finding::new(
-                FindingKind::SlowClient,
-                format!("Client {} is slow", client.name),
-                format!(
-                    "It got {}, and took {:.1} times as long for each byte as other clients did from the same nodes.",
-                    speed(client.bytes_per_s),
-                    taken_s / usual_s
-                ),
-                "Check that host's link, MTU and other work, or leave it out of --clients.",
-            )
-            .about(&client.name)
-        })
-    };
-    present().filter_map(judge).collect()
+    let share = link_share(report, client).filter(|&share| is_full(share))?;
+    let gigabits = figure(client.link_bits_per_s? / 1e9);
+    let message =
+        format!("Client {} filled its link, so the cluster may be faster than this", client.name);
+    let evidence = format!("Bodies alone took {} of its {gigabits} Gbps.", percent(share, 1.0));
+    let advice =
+        if report.facts.settings.bind.is_empty() && report.facts.settings.interfaces.is_empty() {
+            "Spread the load over more clients, or over more interfaces with --bind."
+        } else {
+            "Spread the load over more clients."
+        };
+    Some(Finding::new(FindingKind::ClientLink, message, evidence, advice).about(&client.name))
 }

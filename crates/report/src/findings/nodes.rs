@@ -1,200 +1,269 @@
-//! Which node is to blame.
-//!
-//! In a closed loop, requests pile up at whichever node has the most to do, and all nodes end with
-//! the same throughput. Neither latency nor throughput alone tells a slow node from a busy one; its
-//! rate during the time that it had work does.
+//! Which nodes are slow, and how sure a run can be that none is.
+
+use std::collections::BTreeMap;
 
 use objload_core::{
     Report,
-    report::{Finding, FindingKind, Node},
+    report::{ClientRow, Finding, FindingKind, Node, Pattern},
 };
 
-use super::{clients::is_saturated, is_paired, lower_median, upper_median};
-use crate::units::{count, figure, per_second, percent, plain, speed};
+use super::{
+    clients::is_saturated,
+    profile::Profile,
+    serving::{requests_to, serving},
+    sharing::SharedQueue,
+    slowdown::{BUSIER, Circumstances, Slowdown, compare},
+    statistics::{lower_median, quantile, times_as_slow},
+    tail::{Distribution, Tail, distributions},
+};
+use crate::units::{figure, percent};
 
-/// From this many times the usual share, a node's load is uneven.
-const UNEVEN: f64 = 1.5;
+/// Healthy nodes differ a little too, so a smaller ratio is never reported.
+const SMALLEST_RATIO: f64 = 1.15;
+/// A client that is short of CPU is later with some connections than with others.
+const SMALLEST_RATIO_WHEN_CLIENT_BOUND: f64 = 1.5;
+/// A difference of less than this is the scheduler's or the kernel's, whatever its ratio.
+const SMALLEST_DELAY_S: f64 = 100e-6;
+/// A node is compared with at most this many others, which bounds the work on a large cluster.
+const MOST_PEERS: usize = 32;
+/// From this many nodes on, their scatter says something.
+const SMALLEST_CROWD: usize = 12;
+/// The ways in which a node can have more to do.
+const LOADS: [fn(&Node) -> f64; 2] = [requests_to, |node| node.stats.bytes_per_s];
 
-/// The nodes that did more than redirect.
-pub(crate) fn serving(report: &Report) -> impl Iterator<Item = &Node> + Clone {
-    report.nodes.iter().filter(|node| serves(node))
+/// One node beside the others.
+pub(super) struct Comparison<'a> {
+    pub node: &'a Node,
+    pub slowdown: Slowdown,
+    pub distribution: Distribution,
+    pub is_slow: bool,
+    /// The clients that asked it for anything.
+    readers: Vec<&'a ClientRow>,
 }
 
-/// Each node that served or failed, and its share of failures. For one that served nothing, it is
-/// a share of its redirects too: else a gateway's one error would be all of its requests.
-pub(crate) fn failure_shares(
-    report: &Report,
-) -> impl Iterator<Item = (&Node, Option<f64>)> + Clone {
-    report.nodes.iter().filter_map(|node| match node.stats.requests {
-        requests if serves(node) => Some((node, requests.failed_share())),
-        requests if requests.failed == 0 => None,
-        requests => Some((
-            node,
-            Some(requests.failed as f64 / (requests.failed as f64 + node.stats.redirects as f64)),
-        )),
-    })
+struct Candidate<'a> {
+    node: &'a Node,
+    profile: Profile<'a>,
+    readers: Vec<&'a ClientRow>,
 }
 
-fn serves(Node { stats, .. }: &Node) -> bool {
-    stats.redirects == 0 || stats.requests.ok > 0 || stats.bytes.delivered() > 0
+/// Compares each serving node with the healthy ones among the others.
+pub(super) fn compare_nodes(report: &Report) -> Vec<Comparison<'_>> {
+    let candidates = candidates(report);
+    let all: Vec<_> = (0..candidates.len()).collect();
+    let first_look = compare_each(&candidates, &all);
+    // Slow nodes would make each other look normal, so they are left out of the second look.
+    let usual =
+        lower_median(first_look.iter().flatten().map(|it| it.effect.estimate)).unwrap_or(0.0);
+    let looks_healthy = |&index: &usize| {
+        first_look[index].is_none_or(|it| it.effect.least(2.0) - usual < SMALLEST_RATIO.ln() / 2.0)
+    };
+    let healthy: Vec<_> = all.iter().copied().filter(looks_healthy).collect();
+    let mut second_look = compare_each(&candidates, &healthy);
+    for (second, first) in second_look.iter_mut().zip(&first_look) {
+        *second = second.or(*first);
+    }
+    hold_against_the_crowd(&mut second_look);
+
+    let slope = lower_median(first_look.iter().flatten().map(|it| it.slope)).unwrap_or(0.0);
+    let nodes: Vec<_> = candidates.iter().map(|candidate| candidate.node).collect();
+    let distributions = distributions(&nodes, slope >= 0.5);
+
+    let mut comparisons = Vec::new();
+    for (index, candidate) in candidates.into_iter().enumerate() {
+        let Some(slowdown) = second_look[index] else { continue };
+        comparisons.push(Comparison {
+            node: candidate.node,
+            slowdown,
+            distribution: distributions[index],
+            is_slow: is_slow(report, &slowdown, &candidate.readers, nodes.len()),
+            readers: candidate.readers,
+        });
+    }
+    comparisons
 }
 
-fn asked(node: &Node) -> f64 {
-    node.stats.requests.finished() as f64 + node.stats.requests.unfinished as f64
-}
-
-/// What a node's speed is judged by.
-struct Speed {
-    bytes_per_s: f64,
-    /// Bytes and requests a second, while it had work.
-    active: [f64; 2],
-    /// The mean and the median time of a request.
-    ms: [f64; 2],
-    idle_share: f64,
-}
-
-impl Speed {
-    fn of(Node { stats, idle_share, .. }: &Node) -> Self {
-        let begun = stats.requests.ok as f64 + stats.requests.unfinished as f64;
-        let mean = stats.busy_s * 1e3 / begun;
-        Self {
-            bytes_per_s: stats.bytes_per_s,
-            active: [stats.bytes_per_s, stats.requests_per_s].map(|rate| rate / (1.0 - idle_share)),
-            ms: [mean, stats.latency_ms.service.percentile(50.0).unwrap_or(mean)],
-            idle_share: *idle_share,
+fn candidates<'a>(report: &'a Report) -> Vec<Candidate<'a>> {
+    let mut readers = BTreeMap::<&str, Vec<&ClientRow>>::new();
+    for client in &report.clients {
+        for cell in &client.nodes {
+            readers.entry(&cell.address).or_default().push(client);
         }
     }
+    let classed = serving(report).filter(|node| Profile::has_classes(node)).count();
+    let uses_classes = 2 * classed >= serving(report).count();
+    let outlast_the_window = report.total.requests.unfinished > report.total.requests.ok;
+    let operations = report.operations.iter();
+    let commonest =
+        operations.max_by_key(|(_, stats)| stats.requests.ok).map_or("", |(name, _)| name);
 
-    fn usual(all: &[Self]) -> Option<Self> {
-        let high = |figure: fn(&Self) -> f64| upper_median(all.iter().map(figure));
-        let low = |figure: fn(&Self) -> f64| lower_median(all.iter().map(figure));
-        Some(Self {
-            bytes_per_s: low(|it| it.bytes_per_s)
-                .filter(|&rate| rate > 0.0)
-                .or(high(|it| it.bytes_per_s))?,
-            active: [high(|it| it.active[0])?, high(|it| it.active[1])?],
-            ms: [low(|it| it.ms[0])?, low(|it| it.ms[1])?],
-            idle_share: high(|it| it.idle_share)?,
-        })
+    let are_in_order =
+        Profile::of_rows(serving(report).flat_map(|node| &node.classes)).is_in_order();
+
+    let candidate = |node: &'a Node| {
+        let readers = readers.remove(node.address.as_str()).unwrap_or_default();
+        let has_classes = uses_classes && Profile::has_classes(node);
+        let mut profile = match has_classes {
+            true => Profile::of_rows(&node.classes),
+            false if !uses_classes && outlast_the_window => Profile::of_rates(node),
+            false => Profile::of_totals(node, commonest),
+        };
+        let mean_under_way = node.stats.busy_s / report.window_s;
+        if readers.len() > 1 && has_classes {
+            profile = profile.in_queue(SharedQueue::at(report, node, readers.len(), are_in_order));
+        } else if readers.len() > 1 || !uses_classes {
+            profile = profile.with_depth(1.0 + mean_under_way);
+        } else if !has_classes {
+            profile = profile.with_depth(mean_under_way.max(1.0));
+        }
+        Candidate { node, profile, readers }
+    };
+    serving(report).map(candidate).collect()
+}
+
+/// Compares each candidate with those of `peers` that are not itself.
+fn compare_each(candidates: &[Candidate], peers: &[usize]) -> Vec<Option<Slowdown>> {
+    let compare_one = |(index, candidate): (usize, &Candidate)| {
+        let others = peers.iter().filter(|&&peer| peer != index).map(|&peer| &candidates[peer]);
+        let slowdown = candidate.compare_with(others.collect())?;
+        if slowdown.load_ratio < BUSIER || slowdown.effect.estimate < SMALLEST_RATIO.ln() {
+            return Some(slowdown);
+        }
+        // Only a node that did as much can show whether that load explains it.
+        let did_as_much = |(place, other): &(usize, &Candidate)| {
+            *place != index && LOADS.iter().all(|load| load(other.node) >= load(candidate.node))
+        };
+        let as_busy = candidates.iter().enumerate().filter(did_as_much).map(|(_, other)| other);
+        let is_clearer =
+            |it: &Slowdown| slowdown.is_unmatched || it.effect.estimate < SMALLEST_RATIO.ln();
+        candidate.compare_with(as_busy.collect()).filter(is_clearer).or(Some(slowdown))
+    };
+    candidates.iter().enumerate().map(compare_one).collect()
+}
+
+impl Candidate<'_> {
+    fn compare_with(&self, others: Vec<&Self>) -> Option<Slowdown> {
+        let sample = others.iter().step_by(others.len().div_ceil(MOST_PEERS).max(1));
+        let against_most = |load: fn(&Node) -> f64| {
+            let most = quantile(sample.clone().map(|other| load(other.node)), 0.75);
+            most.map_or(f64::INFINITY, |most| load(self.node) / most)
+        };
+        let given = Circumstances {
+            clients_per_node: self.readers.len().max(1) as f64,
+            load_ratio: LOADS.map(against_most).into_iter().fold(0.0, f64::max),
+        };
+        compare(&self.profile, &Profile::pool(sample.map(|other| &other.profile)), given)
     }
 }
 
-fn is_slow(node: &Node, own: &Speed, usual: &Speed) -> bool {
-    let times = &node.stats.latency_ms.service;
-    let samples = times.count() as f64;
-    let enough = node.stats.busy_s >= 0.25 && (samples >= 10.0 || own.ms[0] >= 1e3);
-    // It moved far more than the others, which therefore never showed what they can do.
-    let loaded_more = usual.bytes_per_s > 0.0 && own.bytes_per_s >= UNEVEN * usual.bytes_per_s;
-    // Others that never rest are at their own limits, and then a smaller gap is telling.
-    let (rate_gap, time_gap) = if usual.idle_share < 0.05 { (1.3, 1.3) } else { (1.6, 1.5) };
-    let works_slower = (0..2).all(|unit| own.active[unit] * rate_gap <= usual.active[unit])
-        && usual.active != [0.0; 2];
-    // Four standard errors below its median.
-    let surely = times.percentile((50.0 - 200.0 / samples.sqrt()).max(0.0)).unwrap_or(own.ms[0]);
-    let none_ends = usual.active[1] == 0.0;
-    let takes_longer =
-        none_ends || (own.ms[0] >= time_gap * usual.ms[0] && surely >= time_gap * usual.ms[1]);
-    let always_late =
-        times.percentile(1.0).is_some_and(|fastest| fastest >= 4.0 * usual.ms[1].max(0.25));
-    enough && !loaded_more && ((works_slower && takes_longer) || always_late)
+/// Makes each effect one against the median node, and no more certain than the nodes' own scatter.
+///
+/// A few nodes that are far faster than the rest would otherwise make most nodes look slow. And where
+/// healthy nodes stray further than their requests' times explain, so may the slowest.
+fn hold_against_the_crowd(slowdowns: &mut [Option<Slowdown>]) {
+    let estimates = || slowdowns.iter().flatten().map(|it| it.effect.estimate);
+    let usual = lower_median(estimates()).unwrap_or(0.0).max(0.0);
+    let deviations =
+        slowdowns.iter().flatten().map(|it| (usual - it.effect.estimate) / it.effect.error);
+    // Only the faster side is asked, which holds no slow node. In a normal distribution, a quarter
+    // of the values is 0.675 standard errors below the middle.
+    let scatter = quantile(deviations, 0.75).unwrap_or(0.0) / 0.675;
+    let is_a_crowd = estimates().count() >= SMALLEST_CROWD;
+    for slowdown in slowdowns.iter_mut().flatten() {
+        slowdown.effect.estimate -= usual;
+        if is_a_crowd {
+            slowdown.effect.error *= scatter.clamp(1.0, 3.0);
+        }
+    }
 }
 
-pub(super) fn slow(report: &Report) -> Vec<Finding> {
-    let speeds: Vec<_> = serving(report).map(Speed::of).collect();
-    let Some(usual) = Speed::usual(&speeds).filter(|_| speeds.len() > 1) else { return Vec::new() };
-    let mut slow: Vec<_> =
-        serving(report).zip(speeds).filter(|(node, own)| is_slow(node, own, &usual)).collect();
-    slow.sort_by(|(_, a), (_, b)| b.ms[0].total_cmp(&a.ms[0]));
-    let finding = |(node, own): (&Node, Speed)| {
-        let mut readers = report
-            .clients
-            .iter()
-            .filter(|client| client.nodes.iter().any(|cell| cell.address == node.address));
-        let (message, advice) = match (readers.next(), readers.next()) {
-            (Some(only), None) if report.clients.len() > 1 => match is_saturated(report, only) {
-                true => return None,
-                false => (
-                    format!(
-                        "Node {} is slow, or else its only client, {}, is",
-                        node.address, only.name
-                    ),
-                    "Load that node from another client with `objload single`, to tell the two apart.",
-                ),
-            },
-            _ => (
-                format!("Node {} is slow", node.address),
-                "Load it alone with `objload single`, and check its disks, CPU and link.",
+fn is_slow(report: &Report, slowdown: &Slowdown, readers: &[&ClientRow], nodes: usize) -> bool {
+    let is_client_bound = readers.iter().any(|client| is_saturated(report, client));
+    let smallest = if is_client_bound { SMALLEST_RATIO_WHEN_CLIENT_BOUND } else { SMALLEST_RATIO };
+    let delay_s = slowdown.own.typical_s * slowdown.excess_share();
+    slowdown.effect.surely_exceeds(smallest, nodes) && delay_s >= SMALLEST_DELAY_S
+}
+
+impl Comparison<'_> {
+    /// Whether the node's median request is slow, and not only some of its requests.
+    pub(super) fn is_slow_throughout(&self) -> bool {
+        self.is_slow && self.distribution.log_median_ratio >= 1.3f64.ln()
+    }
+
+    /// The share of the whole run's request time that the node took beyond what its peers would have.
+    pub(super) fn cost(&self, report: &Report) -> f64 {
+        self.slowdown.excess_share() * self.node.stats.busy_s / report.total.busy_s
+    }
+
+    pub(super) fn finding(&self, report: &Report) -> Option<Finding> {
+        let finding = match self.distribution.tail {
+            Some(tail) if !self.is_slow_throughout() => self.slow_tail(report, tail),
+            _ if self.is_slow => self.slow_node(report)?,
+            _ => return None,
+        };
+        Some(finding.about(&self.node.address))
+    }
+
+    fn slow_node(&self, report: &Report) -> Option<Finding> {
+        let Self { node: Node { address, .. }, slowdown, .. } = self;
+        let (message, advice) = match self.readers[..] {
+            [only] if report.clients.len() > 1 && is_saturated(report, only) => return None,
+            [only] if report.clients.len() > 1 => (
+                format!("Node {address} is slow, or else its only client, {}, is", only.name),
+                "Load that node from another client with `objload single`, to tell the two apart."
+                    .into(),
             ),
+            _ => (format!("Node {address} is slow"), advice_for_a_slow_node(report, slowdown)),
         };
-        let rate = |it: &Speed| match usual.active[0] > 0.0 {
-            true => speed(it.active[0]),
-            false => format!("{} requests/s", per_second(it.active[1])),
-        };
+        let place = slowdown.place_of_delay().map_or(String::new(), |place| format!(", {place}"));
         let evidence = format!(
-            "It took {}{} ms a request and served {} while it had work; the median node took {} ms and served {}.",
-            if node.stats.requests.unfinished > node.stats.requests.ok { "over " } else { "" },
-            figure(own.ms[0]),
-            rate(&own),
-            figure(usual.ms[0]),
-            rate(&usual)
+            "It is {}{place}. Its requests took {} ms where the same took {} ms elsewhere{}. \
+             That cost {} of all request time.",
+            times_as_slow(slowdown.ratio(), "the others"),
+            figure(slowdown.own.typical_s * 1e3),
+            figure(slowdown.expected.typical_s * 1e3),
+            if slowdown.log_latency_ratio > slowdown.effect.estimate + 0.2 {
+                ", partly because they piled up there"
+            } else {
+                ""
+            },
+            percent(self.cost(report), 1.0),
         );
-        Some(Finding::new(FindingKind::SlowNode, message, evidence, advice).about(&node.address))
-    };
-    slow.into_iter().filter_map(finding).collect()
+        let finding = Finding::new(FindingKind::SlowNode, message, evidence, &advice);
+        Some(finding.with_ratio(slowdown.ratio()).costing(self.cost(report)))
+    }
+
+    fn slow_tail(&self, report: &Report, tail: Tail) -> Finding {
+        let cost = tail.excess_share * self.node.stats.busy_s / report.total.busy_s;
+        let evidence = format!(
+            "{} of its requests were {}; at the other nodes {} were that slow. That cost {} of all request time.",
+            percent(tail.share, 1.0),
+            times_as_slow(tail.ratio, "its usual ones"),
+            percent(tail.share_elsewhere, 1.0),
+            percent(cost, 1.0),
+        );
+        let message = format!("Node {} is slow for some of its requests", self.node.address);
+        let advice = "Look there for one bad disk, for objects that are not cached, and for garbage collection.";
+        Finding::new(FindingKind::SlowTail, message, evidence, advice)
+            .with_ratio(tail.ratio)
+            .costing(cost)
+    }
 }
 
-pub(super) fn failing(report: &Report) -> Vec<Finding> {
-    let usual = lower_median(failure_shares(report).filter_map(|(_, share)| share));
-    let judge = |(Node { address, stats, .. }, share): (&Node, Option<f64>)| {
-        let (share, usual) = (share?, usual?);
-        let servers = stats.errors.iter().filter(|(kind, _)| !kind.starts_with("client_"));
-        let (kind, &times) = servers.max_by_key(|(_, times)| **times)?;
-        (times >= 10 && share >= (10.0 * usual).max(0.01)).then(|| {
-            Finding::new(
-                FindingKind::FailingNode,
-                format!("Node {address} fails more often than the others"),
-                format!("{} of its requests failed, most with {}; at the median node {} did.", percent(share, 1.0), plain(kind), percent(usual, 1.0)),
-                "Read that node's log. Failed requests are in neither the throughput nor the latency.",
-            )
-            .about(address)
-        })
-    };
-    failure_shares(report).filter_map(judge).collect()
+fn advice_for_a_slow_node(report: &Report, slowdown: &Slowdown) -> String {
+    let own = slowdown.own;
+    let waits =
+        own.wait_s - slowdown.expected.wait_s >= own.transfer_s - slowdown.expected.transfer_s;
+    let suspects =
+        if waits { "disks and CPU, and then its link" } else { "link, and then its disks" };
+    match report.facts.pattern {
+        Pattern::Single | Pattern::Paired => format!("Check its {suspects}."),
+        _ => format!("Check its {suspects}. `objload single` loads it alone."),
+    }
 }
 
-pub(super) fn skew(report: &Report) -> Option<Finding> {
-    // In pairs each node is asked as much as it can take, whatever it holds.
-    let nodes = serving(report).filter(|_| !is_paired(report));
-    let usual_requests = lower_median(nodes.clone().map(asked))?;
-    let beyond_chance = UNEVEN.max(1.0 + 5.0 / usual_requests.sqrt());
-    let fullest = |amount: fn(&Node) -> f64| {
-        let node = nodes.clone().max_by(|a, b| amount(a).total_cmp(&amount(b)))?;
-        let ratio =
-            amount(node) / lower_median(nodes.clone().map(amount)).filter(|&usual| usual > 0.0)?;
-        (ratio >= beyond_chance).then_some((node, ratio))
-    };
-    // A node that is slow or fails delivers less, and that makes no other node's objects large.
-    let size = |node: &Node| node.stats.bytes.ok as f64 / node.stats.requests.ok.max(1) as f64;
-    let (node, share, evidence) = match (fullest(asked), fullest(size)) {
-        (Some((node, ratio)), _) => (
-            node,
-            format!("got {} of the requests", percent(asked(node), nodes.clone().map(asked).sum())),
-            format!(
-                "It got {} requests, {ratio:.1} times as many as the median node.",
-                count(asked(node) as u64)
-            ),
-        ),
-        (None, Some((node, ratio))) => (
-            node,
-            format!(
-                "served {} of the bytes",
-                percent(node.stats.bytes_per_s, report.total.bytes_per_s)
-            ),
-            format!("Its objects are {ratio:.1} times as large as the median node's."),
-        ),
-        (None, None) => return None,
-    };
-    let message = format!("The load is uneven: node {} {share}", node.address);
-    let advice = "Read more keys, or check their placement with `objload owners`. `objload paired` loads all nodes alike.";
-    Some(Finding::new(FindingKind::Skew, message, evidence, advice).about(&node.address))
+/// The most that any node can be slower than the rest, as a ratio, if every node could be compared.
+pub(super) fn largest_possible_ratio(report: &Report, comparisons: &[Comparison]) -> Option<f64> {
+    let largest = comparisons.iter().map(|it| it.slowdown.ratio().high).reduce(f64::max)?;
+    (comparisons.len() == serving(report).count()).then_some(largest)
 }

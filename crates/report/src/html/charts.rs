@@ -3,24 +3,25 @@
 use maud::{Markup, html};
 use objload_core::{
     Report,
-    report::{Latency, Node, Point, Sweep, SweepStep},
+    report::{Event, Latency, Node, Point, SweepResult, SweepStep},
 };
 
-use super::plot::{Axis, Plot};
-use crate::{conclude::work, tables::level_name, units::plain};
+use crate::{
+    conclude::work,
+    drill,
+    plot::{Axis, Plot},
+    tables::level_name,
+    units::{Unit, plain},
+};
 
-const WIDTH: f64 = 940.0;
-/// Nodes with a colour of their own. Past that, the best share one.
+pub(super) const WIDTH: f64 = 940.0;
+/// Up to this many nodes each get a colour. With more, the worst few do, and the rest share one.
 const COLOURS: usize = 8;
 
 /// The unit that suits `most` a second, and its size.
-fn unit(of_bytes: bool, most: f64) -> (&'static str, f64) {
-    match most {
-        _ if !of_bytes => ("requests/s", 1.0),
-        1e9.. => ("GB/s", 1e9),
-        1e6.. => ("MB/s", 1e6),
-        _ => ("kB/s", 1e3),
-    }
+fn unit(of_bytes: bool, most: f64) -> (String, f64) {
+    let unit = Unit::suiting([most]);
+    if of_bytes { (unit.per_second(), unit.size) } else { ("requests/s".into(), 1.0) }
 }
 
 /// The class, the name and the nodes of each colour.
@@ -36,12 +37,14 @@ fn bands<'a>(nodes: &'a [&'a Node]) -> Vec<(String, String, &'a [&'a Node])> {
     .collect()
 }
 
-fn legend(entries: impl IntoIterator<Item = (String, String)>) -> Markup {
+pub(super) fn legend(entries: impl IntoIterator<Item = (String, String)>) -> Markup {
     html! { p.legend { @for (class, name) in entries { span { i.(class) {} (name) } " " } } }
 }
 
 pub(super) fn timeline(report: &Report, nodes: &[&Node]) -> Markup {
-    let (of_bytes, bands) = (report.total.bytes_per_s > 0.0, bands(nodes));
+    let of_bytes = report.total.bytes_per_s > 0.0;
+    let bands = bands(nodes);
+    // The upper edge of each band, after the baseline that the first one rests on.
     let mut tops = vec![vec![0.0; report.timeline.len()]];
     for (.., nodes) in &bands {
         let mut top = tops[tops.len() - 1].clone();
@@ -58,7 +61,7 @@ pub(super) fn timeline(report: &Report, nodes: &[&Node]) -> Markup {
     let (name, size) = unit(of_bytes, most);
     let plot = Plot {
         x: Axis::up_to("seconds", report.window_s),
-        y: Axis::up_to(name, 1.08 * most / size),
+        y: Axis::up_to(&name, 1.08 * most / size),
         width: WIDTH,
     };
     let span = |point: &Point, y: f64| [(point.t_s, y), (point.t_s + point.duration_s, y)];
@@ -69,6 +72,8 @@ pub(super) fn timeline(report: &Report, nodes: &[&Node]) -> Markup {
     };
     let failing = || report.timeline.iter().filter(|point| point.failed > 0);
     let failures = failing().next().map(|_| ("failures".into(), "requests failed".into()));
+    let disturbed = report.events.iter().find(|event| event.impact.lowest_per_s.is_some());
+    let recovery = disturbed.map(|_| ("recovery".into(), "from an event until recovery".into()));
     html! {
         (plot.draw("Throughput over time, stacked by node", html! {
             @for ((class, name, _), edges) in bands.iter().zip(tops.windows(2)) {
@@ -77,8 +82,22 @@ pub(super) fn timeline(report: &Report, nodes: &[&Node]) -> Markup {
             @for point in failing() {
                 polyline.failures points=(plot.points(span(point, f64::MAX))) { title { (point.failed) " failed" } }
             }
+            @for (event, number) in report.events.iter().zip(1..) { (event_mark(&plot, event, number)) }
         }))
-        (legend(bands.into_iter().map(|(class, name, _)| (class, name)).chain(failures)))
+        (legend(bands.into_iter().map(|(class, name, _)| (class, name)).chain(failures).chain(recovery)))
+    }
+}
+
+/// A line at the event's time, and a bar along the axis until the recovery.
+fn event_mark(plot: &Plot, event: &Event, number: u32) -> Markup {
+    let (left, top) = plot.place((event.t_s, f64::MAX));
+    let recovered_s = event.t_s + event.impact.recovery_s.unwrap_or(f64::MAX);
+    html! {
+        polyline.event points=(plot.points([(event.t_s, 0.0), (event.t_s, f64::MAX)])) { title { (plain(&event.command)) } }
+        text.middle.ink x=(left) y=(top - 6.0) { (number) }
+        @if event.impact.lowest_per_s.is_some() {
+            polyline.recovery points=(plot.points([(event.t_s, 0.0), (recovered_s, 0.0)])) { title { "recovery: " (drill::recovery(&event.impact)) } }
+        }
     }
 }
 
@@ -116,18 +135,22 @@ pub(super) fn latency(report: &Report, nodes: &[&Node]) -> Markup {
     }
 }
 
-pub(super) fn sweep(sweep: &Sweep) -> Markup {
+pub(super) fn sweep(sweep: &SweepResult) -> Markup {
     let of_bytes = sweep.steps.iter().any(|step| step.report.total.bytes_per_s > 0.0);
     let (name, size) = unit(of_bytes, sweep.steps.iter().map(work).fold(0.0, f64::max));
     html! {
         .pair {
-            (sweep_curve(sweep, name, |step| Some(work(step) / size)))
+            (sweep_curve(sweep, &name, |step| Some(work(step) / size)))
             (sweep_curve(sweep, "p99 ms", |step| step.report.total.latency_ms.total.percentile(99.0)))
         }
     }
 }
 
-fn sweep_curve(sweep: &Sweep, name: &str, value: impl Fn(&SweepStep) -> Option<f64>) -> Markup {
+fn sweep_curve(
+    sweep: &SweepResult,
+    name: &str,
+    value: impl Fn(&SweepStep) -> Option<f64>,
+) -> Markup {
     let steps = || sweep.steps.iter().enumerate().map(|(index, step)| (index as f64, step));
     let points = Vec::from_iter(steps().filter_map(|(x, step)| Some((x, value(step)?))));
     let marks = steps()

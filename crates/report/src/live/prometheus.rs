@@ -1,3 +1,5 @@
+//! An endpoint that serves live counts to Prometheus.
+
 use std::{
     convert::Infallible,
     fmt::{self, Write},
@@ -8,14 +10,14 @@ use std::{
 
 use hyper::{Response, header::CONTENT_TYPE, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use objload_core::Live;
+use objload_core::LiveCounts;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet, time::timeout};
 
-use super::Counts;
+use super::counts::Counts;
 
 /// Scrapers that stall must not use up the load's descriptors.
 const MAX_SCRAPES: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(10);
+const SCRAPE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An endpoint for Prometheus to scrape. It stops when dropped.
 #[derive(Debug)]
@@ -27,8 +29,13 @@ pub struct Prometheus {
 
 impl Prometheus {
     /// Listens at `HOST:PORT`, on the current tokio runtime.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be resolved or bound.
     pub async fn listen(address: &str) -> io::Result<Self> {
-        let (listener, totals) = (TcpListener::bind(address).await?, watch::Sender::default());
+        let listener = TcpListener::bind(address).await?;
+        let totals = watch::Sender::default();
         let address = listener.local_addr()?;
         Ok(Self {
             address,
@@ -43,7 +50,7 @@ impl Prometheus {
     }
 
     /// Adds what a [`Progress::Load`](objload_core::Progress::Load) holds.
-    pub fn add(&self, counts: &[Live]) {
+    pub fn add(&self, counts: &[LiveCounts]) {
         self.totals.send_modify(|totals| totals.add(counts));
     }
 }
@@ -70,16 +77,16 @@ async fn serve(listener: TcpListener, totals: watch::Receiver<Counts>) {
         });
         let scrape =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), answer);
-        scrapes.spawn(timeout(PATIENCE, scrape));
+        scrapes.spawn(timeout(SCRAPE_TIMEOUT, scrape));
     }
 }
 
 fn expose(totals: &Counts, out: &mut String) -> fmt::Result {
     let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    let labels = |row: &Live| {
+    let labels = |row: &LiveCounts| {
         format!("operation=\"{}\",node=\"{}\"", quoted(&row.operation), quoted(&row.node))
     };
-    let mut family = |name: &str, kind: &str, help: &str, value: fn(&Live) -> u64| {
+    let mut family = |name: &str, kind: &str, help: &str, value: fn(&LiveCounts) -> u64| {
         writeln!(out, "# HELP objload_{name} {help}\n# TYPE objload_{name} {kind}")?;
         totals
             .rows()
@@ -102,8 +109,9 @@ fn expose(totals: &Counts, out: &mut String) -> fmt::Result {
         "# HELP {name} The latency of requests that succeeded.\n# TYPE {name} histogram"
     )?;
     for row in totals.rows() {
-        let (labels, mut below) = (labels(row), 0);
-        for (bound, count) in Live::BOUNDS_S.iter().zip(row.latency_counts) {
+        let labels = labels(row);
+        let mut below = 0;
+        for (bound, count) in LiveCounts::BOUNDS_S.iter().zip(row.latency_counts) {
             below += count;
             let bound = if bound.is_finite() { bound.to_string() } else { "+Inf".into() };
             writeln!(out, "{name}_bucket{{{labels},le=\"{bound}\"}} {below}")?;

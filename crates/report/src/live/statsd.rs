@@ -1,6 +1,8 @@
+//! Sends live counts to a StatsD collector.
+
 use std::{fmt::Display, io, net::UdpSocket, time::Duration};
 
-use super::Interval;
+use super::intervals::Interval;
 
 /// What fits into one Ethernet frame.
 const DATAGRAM: usize = 1400;
@@ -13,7 +15,11 @@ pub struct Statsd {
 }
 
 impl Statsd {
-    /// For the collector at `HOST:PORT`. Each metric's name begins with the parts of `prefix`.
+    /// Sends to the collector at `HOST:PORT`. Each metric's name begins with the parts of `prefix`.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be resolved, or no socket can be opened.
     pub async fn new(address: &str, prefix: &[&str]) -> io::Result<Self> {
         let found = tokio::net::lookup_host(address).await?.min();
         let address = found.ok_or_else(|| io::Error::other("the name has no address"))?;
@@ -36,7 +42,9 @@ impl Statsd {
         let flush = |datagram: &mut String| {
             // A send fails if the one before it was refused, and the collector may be back by now.
             let _ = self.socket.take_error();
-            let _ = datagram.pop().map(|_| self.socket.send(datagram.as_bytes()));
+            if let Some(lines) = datagram.strip_suffix('\n') {
+                let _ = self.socket.send(lines.as_bytes());
+            }
             datagram.clear();
         };
         for line in lines {
@@ -55,7 +63,9 @@ impl Statsd {
             let mut lines = vec![
                 format!("requests:{}|c", row.ok),
                 format!("errors:{}|c", row.failed),
-                format!("bytes:{}|c", i128::from(row.bytes) - i128::from(row.bytes_withdrawn)),
+                // Collectors drop or misread a negative count, so a loss has a counter of its own.
+                format!("bytes:{}|c", row.delivered()),
+                format!("withdrawn:{}|c", row.bytes_withdrawn.saturating_sub(row.bytes)),
                 format!("pending:{}|g", row.pending.max(0)),
             ];
             if let Some((min, max)) = row.latency_range {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use objload_core::{Control, Network, with_client};
+use objload_core::{Control, Network, Url, with_client};
 use serde_json::{Value, json};
 use yaml_rust2::YamlLoader;
 
-use super::api;
-use crate::{Bucket, Error};
+use super::{address::api, store::is_status};
+use crate::{Bucket, Error, manage};
 
 /// A transformation, as the request that starts it.
 #[derive(Debug, Clone)]
@@ -35,7 +35,8 @@ impl Etl {
             "spec": BASE64_STANDARD.encode(spec),
         });
         if let Some(timeout) = annotation("wait_timeout") {
-            (request["timeout"], request["init_timeout"]) = (timeout.into(), timeout.into());
+            request["timeout"] = timeout.into();
+            request["init_timeout"] = timeout.into();
         }
         Ok(Self(request))
     }
@@ -81,9 +82,10 @@ impl Etl {
         network: &Network,
         control: &Control,
     ) -> Result<(), Error> {
-        let (url, request) = (api(&bucket.access, "etl")?, self.0.clone());
-        with_client(network, control, async move |client| {
-            bucket.send_json(client, "PUT", &url, &request).await.map(drop)
+        let url = api_url(&bucket, "etl")?;
+        let request = self.0.to_string();
+        with_client(&bucket.network(network), control, async move |client| {
+            manage(bucket.store(), client, "PUT", &url, Some(&request)).await.map(drop)
         })
         .await?
     }
@@ -95,10 +97,31 @@ impl Etl {
         network: &Network,
         control: &Control,
     ) -> Result<(), Error> {
-        let url = api(&bucket.access, &format!("etl/{}/stop", self.name()))?;
-        with_client(network, control, async move |client| {
-            bucket.manage(client, "POST", &url, None).await.map(drop)
+        let url = api_url(&bucket, &format!("etl/{}/stop", self.name()))?;
+        with_client(&bucket.network(network), control, async move |client| {
+            manage(bucket.store(), client, "POST", &url, None).await.map(drop)
         })
         .await?
     }
+
+    /// Deletes it. A cluster keeps one that is only stopped, and refuses another of that name.
+    pub async fn delete(
+        &self,
+        bucket: Arc<Bucket>,
+        network: &Network,
+        control: &Control,
+    ) -> Result<(), Error> {
+        let url = api_url(&bucket, &format!("etl/{}", self.name()))?;
+        with_client(&bucket.network(network), control, async move |client| {
+            let deleted = manage(bucket.store(), client, "DELETE", &url, None).await;
+            if is_status(&deleted, 404) { Ok(()) } else { deleted.map(drop) }
+        })
+        .await?
+    }
+}
+
+fn api_url(bucket: &Bucket, path: &str) -> Result<Url, Error> {
+    let address = bucket.handle().address();
+    let address = address.ok_or_else(|| Error::invalid("an ETL needs an ais:// bucket"))?;
+    api(&address.access, path)
 }

@@ -1,9 +1,9 @@
 use std::{fmt, path::Path};
 
-use objload_core::{Dialect, Head, Hop};
+use objload_core::{Head, Hop, StoreProtocol};
 use serde::{Deserialize, Serialize};
 
-use super::variable;
+use super::variable::variable;
 use crate::Error;
 
 /// The value of the Authorization header, if there is a token.
@@ -52,9 +52,14 @@ impl fmt::Debug for Token {
     }
 }
 
-impl Dialect for Token {
-    fn authorize(&self, _: &Hop, header: &mut dyn FnMut(&str, &str)) {
-        self.0.iter().for_each(|value| header("Authorization", value));
+impl StoreProtocol for Token {
+    fn authorize(&self, hop: &Hop, header: &mut dyn FnMut(&str, &str)) {
+        // The user's own header wins over a token that was merely found.
+        if let Some(value) = &self.0
+            && !hop.headers().any(|given| given.is("authorization"))
+        {
+            header("Authorization", value);
+        }
     }
 
     fn explain(&self, body: &[u8]) -> Option<(Option<String>, String)> {

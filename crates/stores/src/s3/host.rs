@@ -5,31 +5,25 @@ use std::time::Duration;
 use aws_lc_rs::{digest, hmac};
 use bytes::Bytes;
 use objload_core::{Collect, Control, Header, Network, Request, Url, with_client};
-use reqsign_core::{
-    CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv,
-    crypto::CryptoProvider,
-};
+use reqsign_core::{Context, Error, FileRead, HttpSend, Result, StaticEnv, crypto::CryptoProvider};
 
-pub(crate) fn context(network: &Network, instance_metadata: bool) -> Context {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().ok().zip(value.into_string().ok())
-    };
-    let mut envs: std::collections::HashMap<_, _> =
-        std::env::vars_os().filter_map(text).filter(|(_, value)| !value.is_empty()).collect();
-    if !instance_metadata {
+use super::config::Config;
+use crate::Access;
+
+pub(super) fn context(config: &Config, access: &Access, network: &Network) -> Context {
+    let mut envs = config.variables.clone();
+    if !access.instance_metadata {
         envs.insert("AWS_EC2_METADATA_DISABLED".into(), "true".into());
     }
-    // The load's own headers and laxness are not for an identity provider.
-    let mut plain = Network::default();
-    (plain.ca_certs, plain.resolve, plain.timeout) =
-        (network.ca_certs.clone(), network.resolve.clone(), Some(Duration::from_secs(5)));
-    let env = StaticEnv { home_dir: std::env::home_dir(), envs };
+    let http = Http {
+        network: access.tls.add_to(network),
+        store_origin: access.endpoint.as_ref().map(|url| url.origin().to_owned()),
+    };
     Context::new()
-        .with_env(env)
+        .with_env(StaticEnv { home_dir: std::env::home_dir(), envs })
         .with_file_read(Host)
-        .with_command_execute(Host)
         .with_crypto(Host)
-        .with_http_send(Http(plain))
+        .with_http_send(http)
 }
 
 fn failed(cause: impl ToString) -> Error {
@@ -44,22 +38,6 @@ impl FileRead for Host {
         tokio::fs::read(path)
             .await
             .map_err(|error| failed(format!("{path}: {error}")).with_source(error))
-    }
-}
-
-impl CommandExecute for Host {
-    async fn command_execute(&self, program: &str, args: &[&str]) -> Result<CommandOutput> {
-        let output = tokio::process::Command::new(program)
-            .args(args)
-            .stdin(std::process::Stdio::null())
-            .output()
-            .await
-            .map_err(failed)?;
-        Ok(CommandOutput {
-            status: output.status.code().unwrap_or(-1),
-            stdout: output.stdout,
-            stderr: output.stderr,
-        })
     }
 }
 
@@ -88,31 +66,52 @@ impl CryptoProvider for Host {
 }
 
 #[derive(Debug)]
-struct Http(Network);
+struct Http {
+    network: Network,
+    store_origin: Option<String>,
+}
+
+impl Http {
+    /// The load's headers are not for an identity provider. Nor are its client certificate and
+    /// `Network::insecure`, unless the provider is the store itself.
+    fn network_for(&self, url: &Url) -> Network {
+        let mut network = Network::default();
+        network.ca_certs = self.network.ca_certs.clone();
+        network.resolve = self.network.resolve.clone();
+        network.timeout = Some(Duration::from_secs(5));
+        if self.store_origin.as_deref() == Some(url.origin()) {
+            network.insecure = self.network.insecure;
+            network.cert = self.network.cert.clone();
+            network.key = self.network.key.clone();
+        }
+        network
+    }
+}
 
 impl HttpSend for Http {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
         let (head, body) = request.into_parts();
         let url: Url = head.uri.to_string().parse().map_err(failed)?;
-        let headers = head
-            .headers
-            .iter()
-            .filter_map(|(name, value)| Header::new(name.as_str(), value.to_str().ok()?).ok());
-        let headers: Vec<_> = headers.collect();
-        let reply = with_client(&self.0, &Control::default(), async move |client| {
-            let (mut request, mut reply) =
-                (Request::new("credentials", head.method.as_str(), &url), Collect::default());
-            (request.headers, request.follow) = (&headers, false);
-            if !body.is_empty() {
-                request.body = Some(&body);
-            }
-            let outcome = client.call(&request, &mut reply).await;
-            match outcome.failure.filter(|_| !outcome.answered) {
-                Some(failure) => Err(failed(failure)),
-                None => Ok((outcome.status.unwrap_or_default(), reply.body)),
-            }
-        })
-        .await;
+        let mut headers = Vec::new();
+        for (name, value) in head.headers.iter().filter(|(name, _)| *name != "content-length") {
+            let value = value.to_str().map_err(failed)?;
+            headers.push(Header::new(name.as_str(), value).map_err(failed)?);
+        }
+        let reply =
+            with_client(&self.network_for(&url), &Control::default(), async move |client| {
+                let (mut request, mut reply) =
+                    (Request::new("credentials", head.method.as_str(), &url), Collect::default());
+                (request.headers, request.follow) = (&headers, false);
+                if !body.is_empty() {
+                    request.body = Some(&body);
+                }
+                let outcome = client.call(&request, &mut reply).await;
+                match outcome.failure.filter(|_| !outcome.answered) {
+                    Some(failure) => Err(failed(failure)),
+                    None => Ok((outcome.status.unwrap_or_default(), reply.body)),
+                }
+            })
+            .await;
         let (status, body) = reply.map_err(failed)??;
         http::Response::builder().status(status).body(body.into()).map_err(failed)
     }

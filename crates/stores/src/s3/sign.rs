@@ -8,23 +8,42 @@ use std::{
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use aws_lc_rs::{digest, hmac};
-use objload_core::{Dialect, Head, Hop};
+use objload_core::{Head, Header, Hop, Request, StoreProtocol, Url};
 use percent_encoding::{AsciiSet, percent_decode_str, percent_encode};
 
 use super::{credentials::Credentials, xml};
-use crate::access::{RESERVED, RESERVED_IN_PATH};
+use crate::{
+    bulk::{DELETE, LIST},
+    root::{RESERVED, RESERVED_IN_PATH},
+    store::MANAGE,
+};
 
 const UNSIGNED: &str = "UNSIGNED-PAYLOAD";
+
+/// The starts of the names of headers that describe a new object. Stores refuse some of them on
+/// any other request.
+const FOR_NEW_OBJECTS: [&str; 8] = [
+    "x-amz-acl",
+    "x-amz-grant-",
+    "x-amz-meta-",
+    "x-amz-object-lock-",
+    "x-amz-server-side-encryption",
+    "x-amz-storage-class",
+    "x-amz-tagging",
+    "x-amz-website-redirect-location",
+];
+/// The customer's own key is needed to read an object too, and to write each of its parts.
+const CUSTOMER_KEY: &str = "x-amz-server-side-encryption-customer-";
 
 pub(crate) struct Signer {
     region: String,
     /// `None` is anonymous.
     pub credentials: ArcSwapOption<Credentials>,
-    stamp: ArcSwap<Option<Stamp>>,
+    signing_key: ArcSwap<Option<SigningKey>>,
 }
 
-/// What all requests of one second share.
-struct Stamp {
+/// The derived key and the date that all requests of one second share.
+struct SigningKey {
     second: u64,
     date: String,
     scope: String,
@@ -37,46 +56,48 @@ impl Signer {
         Self {
             region: region.into(),
             credentials: ArcSwapOption::from_pointee(credentials),
-            stamp: ArcSwap::default(),
+            signing_key: ArcSwap::default(),
         }
     }
 }
 
-impl Dialect for Signer {
+impl StoreProtocol for Signer {
     fn authorize(&self, hop: &Hop, header: &mut dyn FnMut(&str, &str)) {
         let second = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        if self.stamp.load().as_ref().as_ref().is_none_or(|stamp| stamp.second != second) {
+        if self
+            .signing_key
+            .load()
+            .as_ref()
+            .as_ref()
+            .is_none_or(|signing_key| signing_key.second != second)
+        {
             let Some(credentials) = self.credentials.load_full() else { return };
-            self.stamp.store(Some(Stamp::new(credentials, &self.region, second)).into());
+            self.signing_key
+                .store(Some(SigningKey::new(credentials, &self.region, "s3", second)).into());
         }
-        let stamp = self.stamp.load();
-        let Some(stamp) = &**stamp else { return };
-        let mut signed = vec![("x-amz-content-sha256", UNSIGNED), ("x-amz-date", &stamp.date)];
+        let signing_key = self.signing_key.load();
+        let Some(signing_key) = &**signing_key else { return };
+        let mut signed =
+            vec![("x-amz-content-sha256", UNSIGNED), ("x-amz-date", &signing_key.date)];
         signed.extend(
-            stamp.credentials.token.as_deref().map(|token| ("x-amz-security-token", token)),
+            signing_key.credentials.token.as_deref().map(|token| ("x-amz-security-token", token)),
         );
-        signed.iter().for_each(|(name, value)| header(name, value));
-        let amazons = hop.headers().filter(|it| {
-            it.name().get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-"))
-        });
-        let given: Vec<_> = amazons
-            .map(|it| {
-                (
-                    it.name().to_ascii_lowercase(),
-                    it.value().split_whitespace().collect::<Vec<_>>().join(" "),
-                )
-            })
-            .collect();
-        signed.extend(
-            given
-                .iter()
-                .map(|(name, value)| (name.as_str(), value.as_str()))
-                .chain([("host", hop.host)]),
-        );
+        for (name, value) in &signed {
+            header(name, value);
+        }
+        let given = canonical_headers(hop.headers());
+        signed.extend(given.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        signed.push(("host", hop.host));
         signed.sort_by_key(|(name, _)| *name);
         header(
             "Authorization",
-            &stamp.authorization(hop.method, hop.url.path(), hop.url.query(), &signed, UNSIGNED),
+            &signing_key.authorization(
+                hop.method,
+                hop.url.path(),
+                hop.url.query(),
+                &signed,
+                UNSIGNED,
+            ),
         );
     }
 
@@ -86,16 +107,84 @@ impl Dialect for Signer {
 
     fn hint(&self, head: &Head) -> Option<String> {
         let region = head.header("x-amz-bucket-region").filter(|region| *region != self.region)?;
-        Some(format!("{}{region}", xml::REGION_IS))
+        Some(format!("the bucket's region is {region:.64}"))
+    }
+
+    fn admits(&self, request: &Request, header: &Header) -> bool {
+        let is_about_an_object =
+            ![MANAGE, LIST, DELETE].contains(&request.operation) && request.method != "DELETE";
+        if starts_with(header, CUSTOMER_KEY) {
+            return is_about_an_object;
+        }
+        if !FOR_NEW_OBJECTS.iter().any(|start| starts_with(header, start)) {
+            return true;
+        }
+        let continues_an_upload = request.url.query().contains("uploadId=");
+        is_about_an_object && matches!(request.method, "PUT" | "POST") && !continues_an_upload
+    }
+
+    fn owns(&self, header: &Header) -> bool {
+        starts_with(header, "x-amz-")
     }
 }
 
-impl Stamp {
-    fn new(credentials: Arc<Credentials>, region: &str, second: u64) -> Self {
+fn starts_with(header: &Header, start: &str) -> bool {
+    header.name().get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
+}
+
+pub(super) fn is_added_by_signing(header: &Header) -> bool {
+    ["authorization", "x-amz-content-sha256", "x-amz-date", "x-amz-security-token"]
+        .iter()
+        .any(|name| header.is(name))
+}
+
+/// Those of `headers` that must be signed. The values of a repeated one are joined in their order.
+fn canonical_headers<'a>(headers: impl Iterator<Item = &'a Header>) -> Vec<(String, String)> {
+    let mut canonical: Vec<(String, String)> = Vec::new();
+    for header in headers {
+        if !(starts_with(header, "x-amz-") || header.is("content-type") || header.is("content-md5"))
+        {
+            continue;
+        }
+        let value = header.value().split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+        match canonical.iter_mut().find(|(name, _)| header.is(name)) {
+            Some((_, earlier)) => earlier.extend([",", &value]),
+            None => canonical.push((header.name().to_ascii_lowercase(), value)),
+        }
+    }
+    canonical
+}
+
+/// The headers of a signed POST of `form` to STS, but for Host.
+pub(super) fn sts_headers(
+    credentials: Credentials,
+    region: &str,
+    url: &Url,
+    form: &str,
+) -> Vec<(&'static str, String)> {
+    let second = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let signing_key = SigningKey::new(credentials.into(), region, "sts", second);
+    let mut signed = vec![
+        ("content-type", "application/x-www-form-urlencoded"),
+        ("host", url.authority()),
+        ("x-amz-date", &signing_key.date),
+    ];
+    signed.extend(
+        signing_key.credentials.token.as_deref().map(|token| ("x-amz-security-token", token)),
+    );
+    let hash = hex::encode(digest::digest(&digest::SHA256, form.as_bytes()));
+    let authorization = signing_key.authorization("POST", url.path(), url.query(), &signed, &hash);
+    signed.retain(|(name, _)| *name != "host");
+    signed.push(("authorization", &authorization));
+    signed.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
+}
+
+impl SigningKey {
+    fn new(credentials: Arc<Credentials>, region: &str, service: &str, second: u64) -> Self {
         let time =
             humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(second));
         let date = time.to_string().replace(['-', ':'], "");
-        let scope = [&date[..8], region, "s3", "aws4_request"];
+        let scope = [&date[..8], region, service, "aws4_request"];
         let key = |bytes: &[u8]| hmac::Key::new(hmac::HMAC_SHA256, bytes);
         let first = key(format!("AWS4{}", credentials.secret).as_bytes());
         let key =
@@ -124,7 +213,9 @@ impl Stamp {
 
         let mut request = String::with_capacity(512);
         request.extend([method, "\n", &canonical(path, RESERVED_IN_PATH), "\n", &query, "\n"]);
-        headers.iter().for_each(|(name, value)| request.extend([name, ":", value, "\n"]));
+        for (name, value) in headers {
+            request.extend([name, ":", value, "\n"]);
+        }
         request.extend(["\n", &names, "\n", payload]);
         let hash = hex::encode(digest::digest(&digest::SHA256, request.as_bytes()));
         let to_sign = ["AWS4-HMAC-SHA256", &self.date, &self.scope, &hash].join("\n");
@@ -160,9 +251,10 @@ mod tests {
     fn amazons_published_examples() {
         let (id, secret) =
             ("AKIAIOSFODNN7EXAMPLE".into(), "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY".into());
-        let stamp = Stamp::new(
+        let signing_key = SigningKey::new(
             Credentials { id, secret, token: None, expires: None }.into(),
             "us-east-1",
+            "s3",
             1_369_353_600,
         );
         let empty = hex::encode(digest::digest(&digest::SHA256, b""));
@@ -171,7 +263,7 @@ mod tests {
             ("x-amz-content-sha256", &empty),
             ("x-amz-date", "20130524T000000Z"),
         ];
-        let list = stamp.authorization("GET", "/", "prefix=J&max-keys=2", &headers, &empty);
+        let list = signing_key.authorization("GET", "/", "prefix=J&max-keys=2", &headers, &empty);
         assert!(
             list.ends_with(
                 "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"
@@ -180,7 +272,7 @@ mod tests {
         );
         headers.insert(1, ("range", "bytes=0-9"));
         assert_eq!(
-            stamp.authorization("GET", "/test.txt", "", &headers, &empty),
+            signing_key.authorization("GET", "/test.txt", "", &headers, &empty),
             "AWS4-HMAC-SHA256 Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/aws4_request, \
             SignedHeaders=host;range;x-amz-content-sha256;x-amz-date, \
             Signature=f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"

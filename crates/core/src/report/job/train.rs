@@ -1,0 +1,202 @@
+//! The result of an emulated training run.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::kind::{JobStatus, Kind};
+
+/// How busy a store kept the accelerators. Times and shares leave out the first step.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TrainResult {
+    /// Its scale, its retries, and why it failed if it did.
+    #[serde(flatten)]
+    pub status: JobStatus,
+    /// The accelerators of the clients in this report.
+    pub accelerators: u64,
+    /// The share of the time for which they computed, from 0 to 1.
+    pub utilization: Option<f64>,
+    /// How many samples they took in a second, together.
+    pub samples_per_s: Option<f64>,
+    /// How many steps each took, with the first.
+    pub steps: u64,
+    /// The share of the time that our own timer and barrier may have taken from the utilization.
+    pub overhead: Option<f64>,
+    /// The utilization in each of the first 100 epochs.
+    pub epochs: Vec<Option<f64>>,
+    /// The nodes that late batches waited for, from the longest wait.
+    pub waited_for: Vec<NodeWait>,
+    /// The preset that gave its settings, if one did.
+    pub preset: Option<String>,
+    /// The edition of MLPerf Storage that the preset is modelled on.
+    pub edition: Option<String>,
+    /// The utilization that counts as fed.
+    pub threshold: f64,
+    /// The accelerators of the whole job, of which this report may hold only some.
+    pub planned_accelerators: u64,
+    /// How many samples an accelerator takes in a step.
+    pub batch: u64,
+    /// How long it computes on them.
+    pub compute_s: f64,
+    /// How many samples an epoch has.
+    pub dataset_samples: u64,
+    /// Their size. If nothing listed it, it is estimated from the objects that were read.
+    pub dataset_bytes: Option<u64>,
+    /// What each client measured.
+    pub clients: Vec<TrainClient>,
+}
+
+/// One client's part of a training run.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TrainClient {
+    /// Its index among the clients, from 0.
+    pub client: u64,
+    /// How many accelerators it ran.
+    pub accelerators: u64,
+    /// How many steps they took, with the first.
+    pub steps: u64,
+    /// How long the first step waited.
+    pub first_wait_s: f64,
+    /// The time of all later steps.
+    pub total: StepTimes,
+    /// That time in each of the first 100 epochs.
+    pub epochs: Vec<StepTimes>,
+    /// That time in up to 20 stretches of equally many steps, whose spread is the run's noise.
+    pub stretches: Vec<StepTimes>,
+    /// The part of the wait in which one of its own batches was missing.
+    pub late_s: f64,
+    /// The part of the wait that our own timer and barrier may have caused.
+    pub overhead_s: f64,
+    /// The nodes that its late batches waited for.
+    pub nodes: Vec<NodeWait>,
+}
+
+/// How some steps spent their time.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct StepTimes {
+    /// In computing.
+    pub compute_s: f64,
+    /// In waiting for a batch, whether an accelerator's own or another's.
+    pub waited_s: f64,
+}
+
+/// The waits that are put down to one node, because the last batch of a step spent the most time
+/// on it.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct NodeWait {
+    /// The node's address.
+    pub node: String,
+    /// How many steps waited, summed over the clients.
+    pub steps: u64,
+    /// For how long, summed over the clients.
+    pub waited_s: f64,
+}
+
+impl NodeWait {
+    /// So many `steps` waited for `node`, for `waited_s` in all.
+    pub fn new(node: String, steps: u64, waited_s: f64) -> Self {
+        Self { node, steps, waited_s }
+    }
+}
+
+impl StepTimes {
+    /// The share of the time that went to computing, unless there was no time.
+    pub fn utilization(&self) -> Option<f64> {
+        self.share_of(self.compute_s)
+    }
+
+    /// Adds the times of `other`.
+    pub fn add(&mut self, other: Self) {
+        self.compute_s += other.compute_s;
+        self.waited_s += other.waited_s;
+    }
+
+    fn share_of(&self, time_s: f64) -> Option<f64> {
+        Some(time_s / (self.compute_s + self.waited_s)).filter(|share| share.is_finite())
+    }
+}
+
+impl TrainResult {
+    /// The name of the span of a step, which is its wait and its compute time.
+    pub const STEP: &str = "step";
+    /// The name of the timing that holds each step's wait, on each client.
+    pub const STEP_WAIT: &str = "step_wait";
+
+    /// The mean of a client's figure over all accelerators, if every client has it.
+    fn mean(&self, figure: impl Fn(&TrainClient) -> Option<f64>) -> Option<f64> {
+        let weighted = self.clients.iter().map(|it| Some(figure(it)? * it.accelerators as f64));
+        let mean = weighted.sum::<Option<f64>>()? / self.accelerators as f64;
+        mean.is_finite().then_some(mean)
+    }
+
+    /// A wait that no client's late batch explains is the barrier's, whatever that took when it
+    /// was timed.
+    fn highest_overhead(&self) -> Option<f64> {
+        let late_s: f64 = self.clients.iter().map(|client| client.late_s).sum();
+        let has_all_clients = self.accelerators == self.planned_accelerators;
+        let overhead = |client: &TrainClient| {
+            let unexplained_s = if has_all_clients { client.total.waited_s - late_s } else { 0.0 };
+            client.total.share_of(client.overhead_s.max(unexplained_s))
+        };
+        self.clients.iter().filter_map(overhead).reduce(f64::max)
+    }
+
+    fn waits_by_node(&self) -> Vec<NodeWait> {
+        let mut nodes = BTreeMap::new();
+        for wait in self.clients.iter().flat_map(|client| &client.nodes) {
+            let sum =
+                nodes.entry(&wait.node).or_insert_with(|| NodeWait::new(wait.node.clone(), 0, 0.0));
+            sum.steps = sum.steps.saturating_add(wait.steps);
+            sum.waited_s += wait.waited_s;
+        }
+        let mut nodes: Vec<_> = nodes.into_values().collect();
+        nodes.sort_by(|a, b| b.waited_s.total_cmp(&a.waited_s));
+        nodes
+    }
+}
+
+impl Kind for TrainResult {
+    fn status(&self) -> &JobStatus {
+        &self.status
+    }
+
+    fn status_mut(&mut self) -> &mut JobStatus {
+        &mut self.status
+    }
+
+    fn differs_from(&self, other: &Self) -> bool {
+        let plan =
+            |job: &Self| (job.planned_accelerators, job.batch, job.compute_s, job.dataset_samples);
+        plan(self) != plan(other)
+    }
+
+    fn add(&mut self, other: Self) {
+        self.clients.extend(other.clients);
+        self.clients.sort_by_key(|client| client.client);
+    }
+
+    fn derive(&mut self, is_whole: bool) {
+        let clients = || self.clients.iter();
+        self.accelerators = clients().map(|it| it.accelerators).fold(0, u64::saturating_add);
+        self.steps = clients().map(|it| it.steps).min().unwrap_or(0);
+        self.waited_for = self.waits_by_node();
+        self.utilization = self.mean(|client| client.total.utilization()).filter(|_| is_whole);
+
+        let demand = self.accelerators as f64 * self.batch as f64 / self.compute_s;
+        self.samples_per_s = self.utilization.map(|it| it * demand).filter(|it| it.is_finite());
+        // The worst client's may be more than all clients lost on average.
+        let overhead = self.highest_overhead().zip(self.utilization);
+        self.overhead = overhead.map(|(overhead, utilization)| overhead.min(1.0 - utilization));
+        let epochs = self.utilization.and(clients().map(|it| it.epochs.len()).min()).unwrap_or(0);
+        self.epochs =
+            (0..epochs).map(|epoch| self.mean(|it| it.epochs[epoch].utilization())).collect();
+    }
+}

@@ -1,0 +1,17 @@
+//! A model's cold start: ranks read its files as a loader does, and the time until they hold it.
+
+mod files;
+mod layout;
+mod loader;
+mod loading;
+mod preset;
+mod rank;
+mod safetensors;
+mod scenario;
+
+pub use loader::Loader;
+pub use objload_core::report::Sharing;
+pub use preset::{Preset, StandInModel};
+#[doc(hidden)]
+pub use safetensors::{check_header, files_of_index, header_length};
+pub use scenario::Model;

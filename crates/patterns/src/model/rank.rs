@@ -1,0 +1,125 @@
+//! What one rank has left to read in one epoch, and how long it took. Its lanes share this.
+
+use std::{collections::BTreeMap, ops::Range, time::Duration};
+
+use objload_core::report::ModelRank;
+
+use super::{
+    layout::{Layout, Part, stretch},
+    safetensors::LENGTH_BYTES,
+};
+
+/// How the ranks of one client read. It is the same for all of them.
+#[derive(Debug)]
+pub(super) struct Reading {
+    /// The size of each file.
+    pub sizes: Vec<u64>,
+    /// The files whose headers are read first.
+    pub with_headers: Vec<usize>,
+    pub part_size: Option<u64>,
+    /// The lanes of one rank.
+    pub lanes: usize,
+    /// At how many places one rank reads at once. Each has lanes of its own.
+    pub streams: usize,
+    /// Among how many ranks the parts are divided.
+    pub sharers: u64,
+}
+
+impl Reading {
+    /// The lanes of a rank that read `stream`.
+    fn lanes_of(&self, stream: usize) -> Range<u64> {
+        let stream = stream as u64;
+        stretch(&(0..self.lanes as u64), stream..stream + 1, self.streams as u64)
+    }
+
+    pub(super) fn stream_of(&self, lane: usize) -> usize {
+        let has_lane = |&stream: &usize| self.lanes_of(stream).contains(&(lane as u64));
+        (0..self.streams).find(has_lane).unwrap_or(0)
+    }
+}
+
+/// One rank's progress through one epoch.
+#[derive(Debug)]
+pub(super) struct Progress {
+    /// Which of the `sharers` it is.
+    place: u64,
+    /// What is left of `with_headers`, in the phase of lengths and in that of headers.
+    pub lengths_left: Range<usize>,
+    pub headers_left: Range<usize>,
+    /// The length of each file's header, if it has been read.
+    pub header_lengths: Vec<Option<u64>>,
+    /// All parts, and those that each stream has left. They are known once the headers are.
+    parts: Option<(Layout, Vec<Range<u64>>)>,
+    /// When each phase ended, from the start of the epoch.
+    pub lengths_end: Duration,
+    pub headers_end: Duration,
+    last_lane: LaneTimes,
+}
+
+impl Progress {
+    pub(super) fn new(reading: &Reading, place: u64) -> Self {
+        Self {
+            place,
+            lengths_left: 0..reading.with_headers.len(),
+            headers_left: 0..reading.with_headers.len(),
+            header_lengths: vec![None; reading.sizes.len()],
+            parts: None,
+            lengths_end: Duration::ZERO,
+            headers_end: Duration::ZERO,
+            last_lane: LaneTimes::default(),
+        }
+    }
+
+    pub(super) fn next_part(&mut self, reading: &Reading, stream: usize) -> Option<Part> {
+        let (layout, streams) = self.parts.get_or_insert_with(|| {
+            let extent = |(header, &size): (&Option<u64>, &u64)| {
+                header.map_or(0, |length| LENGTH_BYTES + length)..size
+            };
+            let extents = self.header_lengths.iter().zip(&reading.sizes).map(extent);
+            let layout = Layout::new(extents.collect(), reading.part_size);
+            let own = stretch(&layout.parts(), self.place..self.place + 1, reading.sharers);
+            let of_stream = |stream| stretch(&own, reading.lanes_of(stream), reading.lanes as u64);
+            (layout, (0..reading.streams).map(of_stream).collect())
+        });
+        streams[stream].next().map(|number| layout.part(number))
+    }
+
+    /// Takes the times of a lane that has nothing left to read.
+    pub(super) fn end_lane(&mut self, lane: LaneTimes) {
+        if lane.end > self.last_lane.end {
+            self.last_lane = lane;
+        }
+    }
+
+    /// The times of a rank that has read all its parts.
+    pub(super) fn times(&self) -> ModelRank {
+        // The rank waited for its last lane, and that lane for the node that took most of its time.
+        let waited_for = self.last_lane.by_node.iter().max_by_key(|(_, time)| **time);
+        let end = self.last_lane.end.max(self.headers_end);
+        let mut times = ModelRank::default();
+        times.time_s = end.as_secs_f64();
+        times.lengths_s = self.lengths_end.as_secs_f64();
+        times.headers_s = (self.headers_end - self.lengths_end).as_secs_f64();
+        times.tensors_s = (end - self.headers_end).as_secs_f64();
+        if let Some((node, time)) = waited_for {
+            times.node = node.clone();
+            times.node_s = time.as_secs_f64();
+        }
+        times
+    }
+}
+
+/// Where one lane's time went in one epoch.
+#[derive(Debug, Default)]
+pub(super) struct LaneTimes {
+    by_node: BTreeMap<String, Duration>,
+    /// When its last read ended, from the start of the epoch.
+    pub end: Duration,
+}
+
+impl LaneTimes {
+    pub(super) fn add(&mut self, node: String, read: Range<Duration>) {
+        *self.by_node.entry(node).or_default() += read.end - read.start;
+        self.end = read.end;
+    }
+}

@@ -1,0 +1,105 @@
+//! One figure in two reports, and whether it changed.
+
+use serde::Serialize;
+
+use super::estimate::Estimate;
+
+/// However steady two runs were, they are not known to be more alike than this.
+const LEAST_NOISE: f64 = 0.02;
+/// Noise of more than this share could hide a change that matters.
+const MOST_NOISE: f64 = 0.2;
+
+/// One figure in both reports.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The figure, or the node.
+    pub name: String,
+    /// Its value before.
+    pub old: Option<f64>,
+    /// Its value after.
+    pub new: Option<f64>,
+    /// New over old.
+    pub ratio: Option<f64>,
+    /// How far the ratio may be off either way, at 95% confidence.
+    pub uncertainty: Option<f64>,
+    /// What that amounts to.
+    pub verdict: Verdict,
+}
+
+/// What a change amounts to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Better, beyond the noise.
+    Better,
+    /// Worse, beyond the noise.
+    Worse,
+    /// Within the noise.
+    Noise,
+    /// A report lacks the figure, or is too short or too unsteady to tell.
+    Unknown,
+}
+
+impl Change {
+    pub(crate) fn new(name: &str, [old, new]: [Option<Estimate>; 2], more_is_better: bool) -> Self {
+        let mut change = Self {
+            name: name.into(),
+            old: old.map(|it| it.value),
+            new: new.map(|it| it.value),
+            ratio: None,
+            uncertainty: None,
+            verdict: Verdict::Unknown,
+        };
+        let (Some(old), Some(new)) = (old, new) else { return change };
+        change.ratio = Some(new.value / old.value).filter(|ratio| ratio.is_finite());
+        let (Some(old_error), Some(new_error)) = (old.error, new.error) else { return change };
+
+        let least_noise = LEAST_NOISE * old.value.max(new.value);
+        change.uncertainty = change
+            .ratio
+            .map(|ratio| (old_error * ratio).hypot(new_error).max(least_noise) / old.value);
+        let gain = new.value - old.value;
+        let noise = old_error.hypot(new_error).max(least_noise);
+        let is_within_noise = gain.abs() <= noise;
+        let could_hide_a_change = match change.uncertainty {
+            // After a fall the ratio's uncertainty is small, however unsteady the old run was.
+            Some(uncertainty) => uncertainty.max(noise / old.value) > MOST_NOISE,
+            // From zero, a few failures are chance, but any rate could be a change.
+            None => gain != 0.0 && more_is_better,
+        };
+        change.verdict = match is_within_noise {
+            true if could_hide_a_change => Verdict::Unknown,
+            true => Verdict::Noise,
+            false if (gain > 0.0) == more_is_better => Verdict::Better,
+            false => Verdict::Worse,
+        };
+        change
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_too_wide_to_show_a_change_is_unknown() {
+        let verdict = |new: f64, error: f64, more_is_better| {
+            let estimates = [100.0, new].map(|value| Some(Estimate { value, error: Some(error) }));
+            Change::new("figure", estimates, more_is_better).verdict
+        };
+        for more_is_better in [true, false] {
+            for new in [100.0, 101.0] {
+                assert_eq!(verdict(new, 53.0, more_is_better), Verdict::Unknown);
+                assert_eq!(verdict(new, 5.0, more_is_better), Verdict::Noise);
+            }
+        }
+        assert_eq!(verdict(300.0, 53.0, true), Verdict::Better);
+        let fall = [(100.0, 110.0), (16.0, 2.0)]
+            .map(|(value, error)| Some(Estimate { value, error: Some(error) }));
+        assert_eq!(Change::new("figure", fall, true).verdict, Verdict::Unknown);
+        let no_failures = Some(Estimate { value: 0.0, error: Some(0.01) });
+        assert_eq!(Change::new("failed", [no_failures; 2], false).verdict, Verdict::Noise);
+    }
+}

@@ -1,0 +1,124 @@
+//! The result of a comparison, and its tables.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{
+    change::{Change, Verdict},
+    estimate::Figure,
+    job::JobChange,
+};
+use crate::{table::Table, text::lines, units::optional};
+
+const NODES_SHOWN: usize = 12;
+
+/// How a new report differs from an old one. It displays as a table.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The answers of a job, if either report is of one.
+    pub job: Vec<JobChange>,
+    /// The figures of the whole run; of sweeps, those of one level that both have.
+    pub figures: Vec<Change>,
+    /// Each kind of span that either report has; of sweeps, at that same level.
+    pub spans: Vec<SpanComparison>,
+    /// The throughput of each node, the largest loss first.
+    pub nodes: Vec<Change>,
+    /// Why the two may not be comparable.
+    pub warnings: Vec<String>,
+    /// Of sweeps, each level that both reports have, from the lowest.
+    pub steps: Vec<StepComparison>,
+}
+
+/// One level of a sweep in both reports.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct StepComparison {
+    /// The concurrency or rate.
+    pub level: f64,
+    /// The option that gives this level, such as `-c 8`.
+    pub option: String,
+    /// The figures at this level.
+    pub figures: Vec<Change>,
+    /// The spans at this level.
+    pub spans: Vec<SpanComparison>,
+}
+
+/// One kind of span in both reports.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SpanComparison {
+    /// The name that the workload gave it.
+    pub name: String,
+    /// Its rate, its p50 and p99, and the share that failed.
+    pub figures: Vec<Change>,
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.job.is_empty() {
+            let mut table = empty_table("Job");
+            for JobChange { change, label, unit } in &self.job {
+                table.row(cells_with(label, change, |value| unit.show(value)));
+            }
+            writeln!(f, "{table}")?;
+        }
+        for step in &self.steps {
+            writeln!(f, "{}", figures_table(&step.option, &step.figures, &step.spans))?;
+        }
+        if self.steps.is_empty() {
+            writeln!(f, "{}", figures_table("Figure", &self.figures, &self.spans))?;
+        }
+
+        let mut nodes = empty_table("Node");
+        for change in self.nodes.iter().take(NODES_SHOWN) {
+            nodes.row(cells(&change.name, change, Figure::Throughput));
+        }
+        write!(f, "{nodes}")?;
+        if let Some(more @ 1..) = self.nodes.len().checked_sub(NODES_SHOWN) {
+            writeln!(f, "and {more} more nodes that lost less; --json has them")?;
+        }
+
+        if !self.warnings.is_empty() {
+            write!(f, "\n{}", lines(self.warnings.iter().map(|it| ("Warning", it.clone()))))?;
+        }
+        Ok(())
+    }
+}
+
+fn empty_table(title: &str) -> Table {
+    Table::new([title, "old", "new", "new/old", "change"])
+}
+
+fn figures_table(title: &str, figures: &[Change], spans: &[SpanComparison]) -> Table {
+    let mut table = empty_table(title);
+    for (change, figure) in figures.iter().zip(Figure::OF_RUN) {
+        table.row(cells(figure.label(), change, figure));
+    }
+    for span in spans {
+        for (change, figure) in span.figures.iter().zip(Figure::OF_SPAN) {
+            table.row(cells(&format!("{}: {}", span.name, figure.label()), change, figure));
+        }
+    }
+    table
+}
+
+fn cells(label: &str, change: &Change, figure: Figure) -> [String; 5] {
+    cells_with(label, change, |value| figure.show(value))
+}
+
+fn cells_with(label: &str, change: &Change, show: impl Fn(f64) -> String) -> [String; 5] {
+    let show = |value: Option<f64>| value.map_or("n/a".into(), &show);
+    let ratio = match (change.ratio, change.uncertainty) {
+        (Some(ratio), Some(uncertainty)) => format!("{ratio:.2} ± {uncertainty:.2}"),
+        (ratio, _) => optional(ratio),
+    };
+    let verdict = match change.verdict {
+        Verdict::Better => "better",
+        Verdict::Worse => "worse",
+        Verdict::Noise => "within the noise",
+        Verdict::Unknown => "cannot tell",
+    };
+    [label.into(), show(change.old), show(change.new), ratio, verdict.into()]
+}

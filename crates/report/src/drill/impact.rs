@@ -1,0 +1,142 @@
+//! What each event did to the run as a whole.
+
+use std::ops::Range;
+
+use objload_core::{
+    Report,
+    report::{Ending, Impact, Series},
+};
+
+use super::{
+    nodes,
+    scene::{CALM_INTERVALS, STANDSTILL, Scene, level_and_spread, mean},
+};
+use crate::findings::is_steady;
+
+/// A rate is back once it is this share of the one before.
+const RECOVERED: f64 = 0.9;
+/// A cache may have warmed since the start, so the baseline is only so many intervals long.
+const LONGEST_BASELINE: usize = 30;
+/// With fewer calm intervals than this between two events, the second keeps the first's baseline.
+const SHORTEST_NEW_BASELINE: usize = 4;
+/// A dip without errors, well after the command, is the event's only if it costs this much work.
+const COSTLY_DIP_S: f64 = 1.0;
+
+/// Works out the impact of each of the report's events.
+pub(crate) fn assess(report: &mut Report) {
+    if report.events.is_empty() {
+        return;
+    }
+    report.events.sort_by(|a, b| a.t_s.total_cmp(&b.t_s));
+    let impacts = impacts(report);
+    for (event, impact) in report.events.iter_mut().zip(impacts) {
+        event.impact = impact;
+    }
+}
+
+fn impacts(report: &Report) -> Vec<Impact> {
+    let interval_at = |t_s| report.timeline.partition_point(|it| it.t_s + it.duration_s <= t_s);
+    let starts = Vec::from_iter(report.events.iter().map(|event| interval_at(event.t_s)));
+    let total = total_series(report);
+    let mut impacts = Vec::new();
+    let mut baseline = 0..0;
+    // In its first interval a load is still opening connections.
+    let mut calm_since = interval_at(report.common_window_s().0) + usize::from(starts[0] > 2);
+    for (event, &start) in report.events.iter().zip(&starts) {
+        let calm = calm_since.max(start.saturating_sub(LONGEST_BASELINE))..start;
+        if calm.len() >= if baseline.is_empty() { 1 } else { SHORTEST_NEW_BASELINE } {
+            baseline = calm;
+        }
+        let end = starts.iter().copied().find(|&next| next > start);
+        let own = start..end.unwrap_or(report.timeline.len());
+        let scene = Scene { report, event, baseline: baseline.clone(), own };
+        let (impact, trouble) = impact(&scene, &total);
+        calm_since = calm_since.max(trouble.end);
+        impacts.push(impact);
+    }
+    impacts
+}
+
+fn total_series(report: &Report) -> Series {
+    let sum = |column: fn(&Series) -> &Vec<u64>| {
+        let at = |index| report.nodes.iter().filter_map(move |it| column(&it.timeline).get(index));
+        let sum_at = |index: usize| at(index).copied().fold(0, u64::saturating_add);
+        (0..report.timeline.len()).map(sum_at).collect()
+    };
+    let mut total = Series::default();
+    total.bytes = sum(|series| &series.bytes);
+    total.ok = sum(|series| &series.ok);
+    total.failed = sum(|series| &series.failed);
+    total.pending = sum(|series| &series.pending);
+    total
+}
+
+/// The impact, and the intervals from the event's own until the trouble was over.
+fn impact(scene: &Scene, total: &Series) -> (Impact, Range<usize>) {
+    let timeline = &scene.report.timeline;
+    let interval_s = timeline.first().map_or(0.0, |point| point.duration_s);
+    let rates = scene.rates(total);
+    let (before, spread) = level_and_spread(&rates[scene.baseline.clone()]);
+    let failing = scene.failing(total);
+    let low = low_intervals(scene, total, &rates, before, spread);
+
+    let is_troubled = |index: usize| failing[index] || low[index];
+    let counts = |spell: Range<usize>| {
+        let is_prompt = scene.until_start_of(spell.start) <= scene.command_end_s() + interval_s;
+        let lost_s = |index: usize| (1.0 - rates[index] / before) * timeline[index].duration_s;
+        is_prompt
+            || failing[spell.clone()].contains(&true)
+            || spell.map(lost_s).sum::<f64>() >= COSTLY_DIP_S.max(interval_s)
+    };
+    let episode = scene.episode(is_troubled, counts);
+    let trouble = scene.own.start..episode.map_or(scene.own.start, |episode| episode.end);
+
+    let mut impact = Impact::default();
+    impact.interval_s = interval_s;
+    impact.first_error_s = trouble.clone().find(|&it| failing[it]).map(|it| scene.until_end_of(it));
+    impact.last_error_s = trouble.clone().rfind(|&it| failing[it]).map(|it| scene.until_end_of(it));
+    impact.failed = total.failed[trouble.clone()].iter().copied().fold(0, u64::saturating_add);
+    impact.before_per_s = Some(before).filter(|&rate| rate > 0.0);
+    impact.lowest_per_s =
+        trouble.clone().filter(|&it| is_troubled(it)).map(|it| rates[it]).reduce(f64::min);
+    // The event's own interval may be nearly over, so it is no proof of calm.
+    let is_over = scene.is_calm_after(trouble.end.max(scene.own.start + CALM_INTERVALS - 1));
+    if before > 0.0 && is_over {
+        impact.recovery_s = Some(trouble.clone().last().map_or(0.0, |it| scene.until_end_of(it)));
+    }
+    (impact.out, impact.took_over) = nodes::out_and_taking_over(scene, &rates);
+    (impact, trouble)
+}
+
+/// Whether the rate of each interval is below what the baseline leads one to expect.
+fn low_intervals(
+    scene: &Scene,
+    total: &Series,
+    rates: &[f64],
+    before: f64,
+    spread: f64,
+) -> Vec<bool> {
+    let report = scene.report;
+    let floor = match is_steady(report) {
+        true => (before - 3.0 * spread).min(RECOVERED * before).max(STANDSTILL * before),
+        false => STANDSTILL * before,
+    };
+    let pending = total.pending.iter().zip(&report.timeline);
+    let pending = Vec::from_iter(pending.map(|(&count, point)| count as f64 / point.duration_s));
+    let usually_pending = mean(&pending[scene.baseline.clone()]);
+    let (from_s, to_s) = report.common_window_s();
+    let is_low = |index: usize| {
+        let point = &report.timeline[index];
+        let asks_as_before = is_steady(report)
+            && report.ending != Ending::Finished
+            && (from_s..to_s).contains(&(point.t_s + point.duration_s / 2.0));
+        // A load that pauses or is running out of work is served less through no fault.
+        let demand = match pending[index] {
+            _ if asks_as_before => 1.0,
+            0.0 => 0.0,
+            pending => (pending / usually_pending).min(1.0),
+        };
+        rates[index] < floor * demand
+    };
+    scene.without_usual_gaps((0..scene.len()).map(is_low).collect())
+}

@@ -1,0 +1,11 @@
+//! Failure drills: what each event did to the load, worked out from the timeline.
+
+mod impact;
+mod lines;
+mod nodes;
+mod scene;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use impact::assess;
+pub(crate) use lines::{lines, recovery};

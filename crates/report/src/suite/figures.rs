@@ -1,0 +1,179 @@
+//! The few figures by which a cell is shown and compared.
+
+use objload_core::{
+    Report,
+    report::{Latency, Stats},
+};
+
+use crate::{
+    compare::{Change, Estimate, Figure, of_samples, percentile},
+    job::{Measure, view_of},
+    summary::leads_with_requests,
+    units::{figure, per_second, percent, speed},
+};
+
+/// One figure of a cell.
+pub(super) struct CellFigure {
+    /// Its name in JSON.
+    pub name: String,
+    /// Its name in a table.
+    pub label: String,
+    pub scale: Scale,
+    pub estimate: Estimate,
+    /// Whether it is worth a grid. The others are only compared, or fill a grid that another cell
+    /// of the step has asked for.
+    pub is_telling: bool,
+}
+
+/// What a figure measures.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scale {
+    BytesPerSecond,
+    PerSecond,
+    Milliseconds,
+    FailedShare,
+    Job(Measure),
+}
+
+impl Scale {
+    pub fn more_is_better(self) -> bool {
+        !matches!(self, Self::Milliseconds | Self::FailedShare | Self::Job(Measure::Seconds))
+    }
+
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::BytesPerSecond => speed(value),
+            Self::PerSecond => format!("{}/s", per_second(value)),
+            Self::Milliseconds => format!("{} ms", figure(value)),
+            Self::FailedShare => percent(value, 1.0),
+            Self::Job(measure) => measure.show(value),
+        }
+    }
+}
+
+impl CellFigure {
+    fn new(name: &str, label: &str, scale: Scale, estimate: Estimate) -> Self {
+        Self { name: name.into(), label: label.into(), scale, estimate, is_telling: true }
+    }
+
+    fn telling_if(self, is_telling: bool) -> Self {
+        Self { is_telling, ..self }
+    }
+
+    pub fn show(&self) -> String {
+        self.scale.show(self.estimate.value)
+    }
+}
+
+/// The figures of a report. The first that is telling is the one that sums it up.
+pub(super) fn figures(report: Option<&Report>) -> Vec<CellFigure> {
+    let Some(report) = report else { return Vec::new() };
+    let mut figures = of_job(report);
+    if report.job.is_none() {
+        figures.extend(of_epochs(report));
+        let has_epochs = !figures.is_empty();
+        figures.extend(keys(report));
+        figures.extend(rates(report, !has_epochs));
+        figures.extend(tails(report));
+    }
+    let failed = of_run(report, Figure::FailedShare, "failed", Scale::FailedShare);
+    figures.extend(failed.map(|it| it.telling_if(false)));
+    figures.retain(|figure| figure.estimate.value.is_finite());
+    figures
+}
+
+/// Each figure that both reports have.
+pub(super) fn changes(old: Option<&Report>, new: Option<&Report>) -> Vec<Change> {
+    let old = figures(old);
+    let change = |new: CellFigure| change(old.iter().find(|it| it.name == new.name)?, &new).into();
+    figures(new).into_iter().filter_map(change).collect()
+}
+
+pub(super) fn change(old: &CellFigure, new: &CellFigure) -> Change {
+    Change::new(&new.name, [Some(old.estimate), Some(new.estimate)], new.scale.more_is_better())
+}
+
+fn of_run(report: &Report, figure: Figure, label: &str, scale: Scale) -> Option<CellFigure> {
+    Some(CellFigure::new(figure.name(), label, scale, figure.of_run(report)?))
+}
+
+fn of_job(report: &Report) -> Vec<CellFigure> {
+    let mut figures = Vec::<CellFigure>::new();
+    for compared in view_of(report).map(|view| view.compared(report)).unwrap_or_default() {
+        let Some(value) = compared.value else { continue };
+        let estimate = of_samples(value, compared.samples.into_iter());
+        let is_telling = match compared.name {
+            // Their number is an answer only if it was searched for.
+            "accelerators" => report.sweep.is_some(),
+            // Unless every rank reads the whole model, the first is ready when the last is.
+            "first_ready_s" => figures.iter().all(|it| it.estimate.value != value),
+            _ => true,
+        };
+        let scale = Scale::Job(compared.unit);
+        let figure = CellFigure::new(compared.name, compared.label, scale, estimate);
+        figures.push(figure.telling_if(is_telling));
+    }
+    figures
+}
+
+fn rates(report: &Report, are_telling: bool) -> Vec<CellFigure> {
+    let by_requests = leads_with_requests(report);
+    let bytes = of_run(report, Figure::Throughput, "throughput", Scale::BytesPerSecond)
+        .filter(|_| report.total.bytes_per_s > 0.0)
+        .map(|it| it.telling_if(are_telling && !by_requests));
+    let requests = of_run(report, Figure::RequestRate, "requests", Scale::PerSecond)
+        .map(|it| it.telling_if(are_telling && by_requests));
+    bytes.into_iter().chain(requests).collect()
+}
+
+/// The rate of keys, which is telling if the requests dealt with many at a time. Keys have no
+/// timeline, so their rate is taken to be as steady as that of the requests.
+fn keys(report: &Report) -> Option<CellFigure> {
+    let takes_many = report.operations.values().any(|stats| stats.keys > stats.requests.ok);
+    let value = Some(report.total.keys_per_s).filter(|&rate| rate > 0.0)?;
+    let requests = Figure::RequestRate.of_run(report)?;
+    let error = requests.error.map(|error| value * error / requests.value);
+    let figure = CellFigure::new("keys_per_s", "keys", Scale::PerSecond, Estimate { value, error });
+    Some(figure.telling_if(takes_many))
+}
+
+/// The rate of the first pass over the keys, and the mean of the later ones.
+fn of_epochs(report: &Report) -> Vec<CellFigure> {
+    let [first, later @ ..] = &report.epochs[..] else { return Vec::new() };
+    if later.is_empty() || report.facts.epochs.is_none() {
+        return Vec::new();
+    }
+    let (unit, scale, rate): (_, _, fn(&Stats) -> f64) = match report.total.bytes_per_s > 0.0 {
+        true => ("bytes", Scale::BytesPerSecond, |stats| stats.bytes_per_s),
+        false => ("requests", Scale::PerSecond, |stats| stats.requests_per_s),
+    };
+    let later = later.iter().map(|epoch| rate(&epoch.stats));
+    let cold = Estimate { value: rate(&first.stats), error: None };
+    let warm = of_samples(later.clone().sum::<f64>() / later.len() as f64, later);
+    vec![
+        CellFigure::new(&format!("cold_{unit}_per_s"), "first pass", scale, cold),
+        CellFigure::new(&format!("warm_{unit}_per_s"), "later passes", scale, warm),
+    ]
+}
+
+/// The p99 of each operation, since one over reads and writes together would describe neither. An
+/// operation that was made in several requests is timed as a whole.
+fn tails(report: &Report) -> Vec<CellFigure> {
+    let split = &report.facts.split_operations;
+    let is_a_step = |name: &String| split.iter().any(|it| it.steps.contains(name));
+    let whole = report.operations.iter().filter(|(name, _)| !is_a_step(name));
+    let mut times: Vec<(String, &Latency)> =
+        whole.map(|(name, stats)| (name.clone(), &stats.latency_ms.total)).collect();
+    for operation in split {
+        let Some(span) = report.span(&operation.span) else { continue };
+        let has_both = times.iter().any(|(name, _)| *name == operation.operation);
+        let name = if has_both { &operation.span } else { &operation.operation };
+        times.push((name.clone(), &span.latency_ms));
+    }
+    let tail = |(operation, times): (String, &Latency)| {
+        let name = format!("{}_p99_ms", operation.replace(' ', "_"));
+        let estimate = percentile(report, times, 0.99)?;
+        Some(CellFigure::new(&name, &format!("{operation} p99"), Scale::Milliseconds, estimate))
+    };
+    times.into_iter().filter_map(tail).collect()
+}

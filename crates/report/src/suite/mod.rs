@@ -1,0 +1,19 @@
+//! The results of a suite of loads: grids for the terminal and the page, CSV, and comparison.
+
+mod compare;
+mod csv;
+mod figures;
+mod grid;
+mod page;
+mod result;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use compare::{CellComparison, SuiteComparison, compare};
+pub use csv::csv;
+pub use page::{comparison_html, html};
+pub use result::{Cell, CellStatus, SuiteReport, SuiteStep, SuiteTarget};
+pub use summary::outcome;
+pub use text::{comparison_text, text, text_within};

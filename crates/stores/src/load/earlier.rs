@@ -1,0 +1,66 @@
+//! The objects that a mix of nothing but deletes takes: those that earlier runs wrote.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use objload_core::{Control, Plan, Progress};
+
+use crate::{Bucket, Dataset, Error, Keys, names};
+
+/// One client's part of them. Each is handed out once, since a store confirms the delete of a key
+/// that is gone already, and that would flatter it.
+pub(super) struct EarlierWrites {
+    keys: Keys,
+    taken: AtomicUsize,
+}
+
+impl EarlierWrites {
+    /// Lists them. That is done for each run, since the one before it has deleted some.
+    pub(super) async fn find(
+        bucket: &Bucket,
+        dataset: &Dataset,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<Self, Error> {
+        let folders: Vec<_> = dataset.prefixes().iter().map(|it| names::folder(it)).collect();
+        let listed = bucket.list(&folders, &plan.network, control).await?;
+        let mut found = 0;
+        let mut keys = Keys::default();
+        for (key, size) in listed.iter() {
+            let Some(name) = names::parse(key) else { continue };
+            if folders.iter().any(|folder| is_in_a_run_of(folder, key)) {
+                found += 1;
+                // Clients that list at different times agree on a key's number, but not on its place.
+                if name.number % plan.share.count() == plan.share.index() {
+                    keys.push(key, size);
+                }
+            }
+        }
+        let target = dataset.name(folders.first().map_or("", String::as_str));
+        if found == 0 {
+            return Err(Error::NothingToDelete(target));
+        }
+        control.send_progress(Progress::Notice(format!(
+            "deleting up to {} of the objects that objload wrote to {target}",
+            keys.len()
+        )));
+        Ok(Self { keys, taken: AtomicUsize::new(0) })
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// The next keys, up to `most`, or `None` once all have been taken.
+    pub(super) fn take(&self, most: usize) -> Option<Vec<&str>> {
+        let first = self.taken.fetch_add(most, Relaxed);
+        let places = first..self.keys.len().min(first + most);
+        (!places.is_empty()).then(|| places.map(|place| self.keys.get(place).0).collect())
+    }
+}
+
+/// Whether `folder` is the key's run, or was the target of that run. Runs further down were given
+/// other targets, perhaps by other people.
+fn is_in_a_run_of(folder: &str, key: &str) -> bool {
+    let Some(rest) = key.strip_prefix(folder) else { return false };
+    names::is_run_prefix(folder) || rest.split('/').next().is_some_and(names::is_run_prefix)
+}

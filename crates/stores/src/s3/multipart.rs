@@ -1,0 +1,69 @@
+//! The documents and replies of S3's uploads in parts.
+
+use objload_core::{BodyHandling, Client, Collect, Failure, FailureKind, Head, Request, Sink};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::xml;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Created {
+    pub upload_id: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Completed {
+    #[serde(rename = "ETag")]
+    _etag: String,
+}
+
+/// Makes a request whose reply must hold a `T`. Returns that, and the whole reply.
+pub(super) async fn call_for_document<T: DeserializeOwned>(
+    client: &mut Client,
+    mut request: Request<'_>,
+) -> Result<(T, Collect), Failure> {
+    request.payload = false;
+    let mut document = Document { reply: Collect::default(), parsed: None };
+    if let Some(failure) = client.call(&request, &mut document).await.failure {
+        return Err(failure);
+    }
+    let unread = || Failure::new(FailureKind::MalformedReply, "the reply was not read to its end");
+    Ok((document.parsed.ok_or_else(unread)?, document.reply))
+}
+
+/// Keeps the ETag of a part.
+pub(super) struct PartTag(pub Option<String>);
+
+impl Sink for PartTag {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
+        self.0 = head.header("etag").map(String::from);
+        match self.0 {
+            None if head.is_success() => {
+                Err(Failure::new(FailureKind::MalformedReply, "a part's reply has no ETag"))
+            }
+            _ => Ok(BodyHandling::Discard),
+        }
+    }
+}
+
+/// A reply that is a success only if it holds a `T`: S3 may send an error under a 200.
+struct Document<T> {
+    reply: Collect,
+    parsed: Option<T>,
+}
+
+impl<T: DeserializeOwned> Sink for Document<T> {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
+        self.reply.head(head)
+    }
+
+    fn body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.reply.body(bytes)
+    }
+
+    fn end(&mut self) -> Result<(), Failure> {
+        let body = &self.reply.body;
+        self.parsed = Some(xml::parse(body).map_err(|error| xml::failure_under_200(body, error))?);
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! What to do about S3's errors.
+
+use objload_core::{Collect, Failure, FailureKind};
+
+use super::xml::named_region;
+use crate::{Access, Addressing, Error, Location};
+
+/// What to do about an error that every request to the bucket would meet.
+pub(super) fn advice_for_code(code: &str) -> Option<&'static str> {
+    Some(match code {
+        "AuthorizationHeaderMalformed" | "PermanentRedirect" => {
+            "the region or the endpoint is wrong; check `Access::region` and `Access::endpoint`"
+        }
+        "InvalidAccessKeyId" => {
+            "the store does not know this access key; check AWS_ACCESS_KEY_ID or `Access::profile`"
+        }
+        "SignatureDoesNotMatch" => {
+            "the secret key is wrong, or a proxy on the way rewrites the Host header or the path; \
+            check AWS_SECRET_ACCESS_KEY or `Access::profile`, and that any proxy passes Host on with its port"
+        }
+        "ExpiredToken" | "InvalidToken" | "InvalidTokenId" => {
+            "the session token is wrong or has expired; get a new one"
+        }
+        "RequestTimeTooSkewed" => {
+            "this host's clock is too far from the store's; set the right time on both"
+        }
+        "NoSuchBucket" => {
+            "there is no such bucket; check its name and `Access::endpoint`, or use `Access::create_bucket`"
+        }
+        "SecondLevelDomainForbidden" | "PathStyleDomainForbidden" | "VirtualHostDomainRequired" => {
+            "the store refuses this form of address"
+        }
+        _ => return None,
+    })
+}
+
+pub(crate) fn refused(
+    failure: Failure,
+    reply: &Collect,
+    access: &Access,
+    location: &Location,
+) -> Error {
+    use FailureKind::Status;
+    let region = access.region();
+    if let Some(named) = named_region(reply).filter(|named| named != region)
+        && matches!(failure.kind, Status(301 | 400))
+    {
+        let advice = format!("the bucket is not in {region}; use `Access::region` {named}");
+        return Error::Refused { advice, failure };
+    }
+    let code = failure.code.as_deref().unwrap_or_default();
+    let mut advice = String::from(match (advice_for_code(code), failure.kind) {
+        (Some(advice), _) => advice,
+        (_, Status(401 | 403)) if access.anonymous => {
+            "anonymous access is denied; leave out `Access::anonymous`"
+        }
+        (_, Status(401 | 403)) if access.credentials.is_none() => {
+            "no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use `Access::profile` or `Access::instance_metadata`"
+        }
+        (_, Status(401 | 403)) => "access is denied; check the key's permissions for this bucket",
+        (_, Status(_)) => "the store refused; check that `Access::endpoint` is its S3 port",
+        _ => "cannot reach the store; check `Access::endpoint`",
+    });
+    // Stores answer the wrong form of address in many ways, most of which blame something else.
+    let may_be_addressing = match failure.kind {
+        Status(301 | 404 | 405) => true,
+        Status(400 | 403) => {
+            !code.contains("Token")
+                && !["InvalidAccessKeyId", "RequestTimeTooSkewed"].contains(&code)
+        }
+        _ => false,
+    };
+    match access.addressing(location) {
+        _ if access.endpoint.is_none() => {}
+        Addressing::Path if may_be_addressing => {
+            advice += "; a store that wants the bucket in the host name needs `Access::addressing` virtual";
+        }
+        Addressing::Virtual if may_be_addressing || failure.kind == FailureKind::Dns => {
+            advice += "; a store that wants the bucket in the path needs `Access::addressing` path";
+        }
+        _ => {}
+    }
+    Error::Refused { advice, failure }
+}

@@ -1,0 +1,72 @@
+//! The stand-ins that a job wants.
+
+use std::collections::HashMap;
+
+use super::content::{Body, MARK_LENGTH, blank_mark};
+use crate::{Keys, names};
+
+/// The names and sizes of the objects that a job needs in one folder, for
+/// [`Bucket::fill`](crate::Bucket::fill). One costs the length of its key and 24 bytes.
+#[derive(Debug, Clone)]
+pub struct StandIns {
+    /// Whether an object that is there with another size will do. By default that is an error.
+    pub keep_other_sizes: bool,
+    pub(super) folder: String,
+    pub(super) keys: Keys,
+    /// The first bytes of those that were given any, by their index.
+    starts: HashMap<usize, Vec<u8>>,
+}
+
+impl StandIns {
+    /// The error for a target that cannot be filled.
+    #[doc(hidden)]
+    pub const NEEDS_A_FOLDER: &str =
+        "`Objects::fill` writes into one folder; give one target, such as s3://bucket/prefix/";
+
+    /// An empty set in the folder `prefix`, whose last slash may be left out.
+    pub fn in_folder(prefix: &str) -> Self {
+        Self {
+            keep_other_sizes: false,
+            folder: names::folder(prefix),
+            keys: Keys::default(),
+            starts: HashMap::new(),
+        }
+    }
+
+    /// Adds an object of `size` random bytes. `name` is relative to the folder.
+    pub fn push(&mut self, name: &str, size: u64) {
+        self.keys.push(&self.key(name), Some(size));
+    }
+
+    /// Adds an object that begins with `start`, such as a file's header. A cleanup recognises it
+    /// by its last 64 bytes, so it is made longer than `size` if those would be part of `start`.
+    pub fn push_with_start(&mut self, name: &str, size: u64, start: Vec<u8>) {
+        self.push(name, size.max(start.len() as u64 + MARK_LENGTH));
+        self.starts.insert(self.keys.len() - 1, start);
+    }
+
+    /// Adds an object that holds `text`, and then 64 spaces and tabs that a cleanup recognises.
+    pub fn push_text(&mut self, name: &str, text: &str) {
+        let whole = [text.as_bytes(), &blank_mark(&self.key(name))].concat();
+        self.push(name, whole.len() as u64);
+        self.starts.insert(self.keys.len() - 1, whole);
+    }
+
+    /// The whole keys and their sizes, in the order in which they were added.
+    pub fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.folder)
+    }
+
+    pub(super) fn size(&self, index: usize) -> u64 {
+        self.keys.get(index).1.unwrap_or(0)
+    }
+
+    pub(super) fn body(&self, index: usize) -> Body<'_> {
+        let start = self.starts.get(&index).map_or(&[][..], Vec::as_slice);
+        Body::new(self.keys.get(index).0, self.size(index), start)
+    }
+}

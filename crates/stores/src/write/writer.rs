@@ -1,0 +1,342 @@
+//! Writes objects, and sees that no upload is left open.
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use objload_core::{
+    BodyHandling, Client, Control, Discard, Failure, FailureKind, Head, Network, Report, Sink,
+    Upload, Url,
+    report::{Facts, SplitOperation},
+};
+
+use super::{
+    leftovers::{Uploads, record_cleanup, without_cancellation},
+    parts::Parts,
+};
+use crate::{Bucket, Error, Multipart, OpenUpload, Retries, Store, cleanup::Cleanup};
+
+/// The name of the span, and of the timing, of an object that is written in parts.
+const MULTIPART_OBJECT: &str = "multipart object";
+/// One object to write.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct ObjectWrite<'a> {
+    /// Its key. Whatever is there is replaced.
+    pub key: &'a str,
+    /// Its content.
+    pub body: &'a dyn Upload,
+    /// How to cut it up. It goes in one piece without this, or if the store has no [`Multipart`].
+    pub parts: Option<Parts>,
+    /// The [`Request::epoch`](objload_core::Request::epoch) of a write in one piece.
+    pub epoch: Option<u64>,
+    /// The [`Request::via`](objload_core::Request::via) of a write in one piece.
+    pub via: Option<&'a Url>,
+    /// The [`Request::trace`](objload_core::Request::trace) of a write in one piece.
+    pub trace: bool,
+    /// How often each of its requests is made again if it fails. See [`Retries`].
+    pub retries: u32,
+}
+
+impl<'a> ObjectWrite<'a> {
+    /// A write in one piece.
+    pub fn new(key: &'a str, body: &'a dyn Upload) -> Self {
+        Self { key, body, parts: None, epoch: None, via: None, trace: false, retries: 0 }
+    }
+}
+
+impl fmt::Debug for ObjectWrite<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ObjectWrite")
+            .field("key", &self.key)
+            .field("length", &self.body.length())
+            .field("parts", &self.parts)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What became of a write.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WriteOutcome {
+    /// The store confirmed it.
+    #[non_exhaustive]
+    Stored {
+        /// The version that it made, in a versioned bucket.
+        version: Option<String>,
+        /// If it went in parts, the time of its span.
+        multipart_time: Option<Duration>,
+    },
+    /// It failed, and changed nothing.
+    Refused,
+    /// It failed, but the store may have carried it out.
+    Unknown,
+}
+
+impl WriteOutcome {
+    /// Whether the store confirmed the write.
+    pub fn is_stored(&self) -> bool {
+        matches!(self, Self::Stored { .. })
+    }
+}
+
+/// Makes a workload's writes, with the store's checksum. One is shared by all load threads.
+///
+/// A write in parts is a span named `multipart object`. The end of the run may cut one short, so
+/// call [`finish`](Self::finish) afterwards.
+///
+/// ```
+/// use std::{ops::ControlFlow, sync::Arc};
+///
+/// use objload_core::{Client, Control, Plan, Turn, Workload, run};
+/// use objload_stores::{Access, Bucket, ObjectWrite, Payload, Writer, names};
+///
+/// struct Fill {
+///     writer: Writer,
+///     prefix: String,
+/// }
+///
+/// impl Workload for Fill {
+///     async fn perform(&self, turn: Turn, client: &mut Client) -> ControlFlow<()> {
+///         let key = names::key(&self.prefix, turn.number, 4096);
+///         self.writer.write(client, ObjectWrite::new(&key, &Payload::new(&key, 4096))).await;
+///         ControlFlow::Continue(())
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let cluster = objload_sim::Cluster::start(Default::default()).await?;
+/// # let mut access = Access::default();
+/// # access.endpoint = Some(format!("http://{}", cluster.addresses()[0]).parse()?);
+/// # access.anonymous = true;
+/// let mut plan = Plan::counted(10);
+/// let control = Control::default();
+/// let bucket = Bucket::open(&"s3://data".parse()?, &access, &plan.network, &control).await?;
+/// plan.network = bucket.network(&plan.network);
+/// Payload::prepare().await;
+///
+/// let fill = Arc::new(Fill { writer: Writer::new(bucket), prefix: names::fresh_run_prefix("") });
+/// let mut report = run(&plan, fill.clone(), &control).await?;
+/// fill.writer.finish(&plan.network, &control, &mut report).await;
+/// assert_eq!(report.total.bytes.ok, 10 * 4096);
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct Writer {
+    bucket: Arc<Bucket>,
+    uploads: Uploads,
+    advice: OnceLock<Advice>,
+}
+
+/// What the store advises about writes that failed.
+#[derive(Debug)]
+struct Advice {
+    /// The name of the failure in the report.
+    error: String,
+    text: &'static str,
+}
+
+impl Writer {
+    /// A writer of keys that nobody else writes, such as those from [`names`](crate::names).
+    pub fn new(bucket: Arc<Bucket>) -> Self {
+        Self { bucket, uploads: Uploads::default(), advice: OnceLock::new() }
+    }
+
+    /// A writer of keys that others may write too. It aborts no upload whose id it was not given.
+    pub fn for_shared_keys(bucket: Arc<Bucket>) -> Self {
+        Self { uploads: Uploads::at_shared_keys(), ..Self::new(bucket) }
+    }
+
+    /// Writes one object. Its requests are counted however they end, so the outcome may be ignored.
+    pub async fn write(&self, client: &mut Client, write: ObjectWrite<'_>) -> WriteOutcome {
+        self.write_or_say_why(client, write).await.0
+    }
+
+    /// Like [`write`](Self::write), with the failure that ended a write that is not stored.
+    pub(crate) async fn write_or_say_why(
+        &self,
+        client: &mut Client,
+        write: ObjectWrite<'_>,
+    ) -> (WriteOutcome, Option<Failure>) {
+        let store = self.bucket.store();
+        if let (Some(parts), Some(multipart)) = (write.parts, store.multipart()) {
+            return Box::pin(self.write_in_parts(client, multipart, write, parts)).await;
+        }
+        let url = store.write_url(write.key);
+        let headers = store.write_headers(store.checksum().digest(write.body).await.as_deref());
+        let mut request = self.bucket.request("put", "PUT", &url);
+        request.body = Some(write.body);
+        request.headers = &headers;
+        request.epoch = write.epoch;
+        request.via = write.via;
+        request.trace = write.trace;
+        let put = async |client: &mut Client| {
+            let mut version = VersionId::new(store);
+            client.call(&request, &mut version).await.result().map(|_| version.id)
+        };
+        match self.commit(client, write.retries, put).await {
+            Ok(version) => (WriteOutcome::Stored { version, multipart_time: None }, None),
+            Err((outcome, failure)) => (outcome, Some(failure)),
+        }
+    }
+
+    /// Makes the request that stores an object, with its retries, and returns the new version.
+    async fn commit(
+        &self,
+        client: &mut Client,
+        retries: u32,
+        mut request: impl AsyncFnMut(&mut Client) -> Result<Option<String>, Failure>,
+    ) -> Result<Option<String>, (WriteOutcome, Failure)> {
+        let mut outcome = WriteOutcome::Refused;
+        let attempt = async |client: &mut Client| {
+            let result = request(client).await;
+            // An attempt that may have been carried out counts, whatever becomes of later ones.
+            if result.as_ref().is_err_and(|failure| self.failed(failure) == WriteOutcome::Unknown) {
+                outcome = WriteOutcome::Unknown;
+            }
+            result
+        };
+        let result = Retries::of_writes(retries).run(client, attempt).await;
+        result.map_err(|failure| (outcome, failure))
+    }
+
+    async fn write_in_parts(
+        &self,
+        client: &mut Client,
+        multipart: &dyn Multipart,
+        write: ObjectWrite<'_>,
+        parts: Parts,
+    ) -> (WriteOutcome, Option<Failure>) {
+        // The bytes of the parts count only as far as the object does.
+        let span = client.span(MULTIPART_OBJECT);
+        let retries = Retries::of_writes(write.retries);
+        let open = async |client: &mut Client| self.open_upload(client, multipart, write.key).await;
+        let upload = match retries.run(client, open).await {
+            Ok(upload) => upload,
+            Err(failure) => {
+                span.fail();
+                return (WriteOutcome::Refused, Some(failure));
+            }
+        };
+        let stored = match parts.send(multipart, client, &span, &upload, write.body, retries).await
+        {
+            Ok(receipts) => {
+                let complete = async |client: &mut Client| {
+                    multipart.complete(client, &upload, &receipts).await
+                };
+                self.commit(client, write.retries, complete).await
+            }
+            Err(failure) => {
+                self.take_advice(&failure);
+                Err((WriteOutcome::Refused, failure))
+            }
+        };
+        let (outcome, failure) = match stored {
+            Ok(version) => {
+                (WriteOutcome::Stored { version, multipart_time: Some(span.elapsed()) }, None)
+            }
+            Err((outcome, failure)) => (outcome, Some(failure)),
+        };
+        if outcome.is_stored() {
+            client.time(MULTIPART_OBJECT, span.elapsed());
+            span.succeed();
+        } else {
+            span.fail();
+            let url = multipart.upload_url(&upload);
+            let abort = self.bucket.request("multipart_abort", "DELETE", &url);
+            if client.call(&abort, &mut Discard).await.failure.is_some() {
+                // It is tried again after the run.
+                return (outcome, failure);
+            }
+        }
+        self.uploads.closed(&upload);
+        (outcome, failure)
+    }
+
+    async fn open_upload(
+        &self,
+        client: &mut Client,
+        multipart: &dyn Multipart,
+        key: &str,
+    ) -> Result<OpenUpload, Failure> {
+        let number = self.uploads.asked_for(key);
+        let created = multipart.create(client, key).await;
+        if !created.as_ref().is_err_and(|failure| self.failed(failure) == WriteOutcome::Unknown) {
+            self.uploads.answered(number);
+        }
+        let upload = OpenUpload { key: key.into(), upload_id: created? };
+        self.uploads.opened(upload.clone());
+        Ok(upload)
+    }
+
+    fn failed(&self, failure: &Failure) -> WriteOutcome {
+        use FailureKind::*;
+        self.take_advice(failure);
+        match failure.kind {
+            Status(..=499 | 501 | 503) | Dns | ConnectRefused | ConnectTimeout | Unreachable => {
+                WriteOutcome::Refused
+            }
+            _ => WriteOutcome::Unknown,
+        }
+    }
+
+    fn take_advice(&self, failure: &Failure) {
+        if let Some(text) = self.bucket.store().advise_on_write(failure) {
+            self.advice.get_or_init(|| Advice { error: failure.name().into(), text });
+        }
+    }
+
+    /// Records that a `put` may be several requests. Call it from
+    /// [`Workload::add_facts`](objload_core::Workload::add_facts).
+    pub fn add_facts(&self, facts: &mut Facts) {
+        let steps = ["multipart_create", "put_part", "multipart_complete", "multipart_abort"];
+        facts.split_operations.push(SplitOperation {
+            operation: "put".into(),
+            span: MULTIPART_OBJECT.into(),
+            steps: steps.map(String::from).into(),
+        });
+    }
+
+    /// Aborts the uploads that are still open, even if `control` is cancelled. What is left or
+    /// could not be checked goes into `report`, with any advice about writes that failed.
+    pub async fn finish(&self, network: &Network, control: &Control, report: &mut Report) {
+        self.add_advice(report);
+        let mut cleanup = Cleanup::new(&self.bucket, network, &without_cancellation(control));
+        let outcome = self.abort_uploads(&mut cleanup).await;
+        record_cleanup(cleanup, outcome, report);
+    }
+
+    pub(crate) fn add_advice(&self, report: &mut Report) {
+        let Some(Advice { error, text }) = self.advice.get() else { return };
+        if let Some(example) = report.error_examples.get_mut(error) {
+            example.extend(["; ", text]);
+        }
+        report.notes.push((*text).into());
+    }
+
+    pub(crate) async fn abort_uploads(&self, cleanup: &mut Cleanup) -> Result<(), Error> {
+        self.uploads.abort_all(cleanup).await
+    }
+}
+
+/// Keeps the version that a reply names, and drops its body.
+pub(crate) struct VersionId {
+    header: Option<&'static str>,
+    pub id: Option<String>,
+}
+
+impl VersionId {
+    pub(crate) fn new(store: &dyn Store) -> Self {
+        Self { header: store.version_header(), id: None }
+    }
+}
+
+impl Sink for VersionId {
+    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
+        let id = self.header.and_then(|name| head.header(name));
+        self.id = id.filter(|id| !id.is_empty()).map(String::from);
+        Ok(BodyHandling::Discard)
+    }
+}

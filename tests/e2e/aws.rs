@@ -1,0 +1,171 @@
+//! AWS's conventions for credentials, endpoints and signing.
+
+use crate::{s3::store, support::*};
+
+fn serving() -> Script {
+    store(|seen, peer| peer.body(seen).and_then(|_| peer.reply("200 OK", "x")))
+}
+
+fn signed(line: &str, endpoint: &str) -> Ran {
+    Ran::of(command(BINARY, &format!("{line} --endpoint {endpoint}")).envs(KEYS))
+}
+
+#[test]
+fn a_credential_process_is_used_and_its_failure_stops_the_run() {
+    let (server, site) = (serving(), Site::new());
+    let keys = site.write("keys", r#"{"Version":1,"AccessKeyId":"PROC","SecretAccessKey":"s"}"#);
+    site.write(
+        ".aws/credentials",
+        format!(
+            "[good]\ncredential_process = cat {keys}\n\
+            [bad]\ncredential_process = sh -c 'echo log in first >&2; exit 1'\n"
+        ),
+    );
+    let run = |profile: &str, flags: &str| {
+        let line = format!("-n 1 s3://data --endpoint {} {flags}", server.url(""));
+        let mut run = command(BINARY, &line);
+        Ran::of(run.env("HOME", site.path("")).env("AWS_DEFAULT_PROFILE", profile))
+    };
+    run("bad", "").exits(1).says("log in first");
+    assert!(server.seen().is_empty());
+    run("bad", "--no-sign-request").exits(0);
+    assert!(server.seen().iter().all(|seen| seen.header("authorization").is_none()));
+    run("good", "").exits(0);
+    assert!(server.seen().pop().unwrap().head.contains("Credential=PROC/"));
+}
+
+#[test]
+fn a_failed_renewal_is_told() {
+    let (server, site) = (serving(), Site::new());
+    let json = r#"{"Version":1,"AccessKeyId":"a","SecretAccessKey":"s","Expiration":"2020-01-01T00:00:00+00:00"}"#;
+    let keys = site.write("keys", json);
+    let config = format!("[default]\ncredential_process = sh -c 'cat {keys} && rm {keys}'");
+    let line = format!("-d 2s --rate 5 s3://data --endpoint {}", server.url(""));
+    Ran::of(command(BINARY, &line).env("AWS_CONFIG_FILE", site.write("config", config)))
+        .says("were not renewed");
+}
+
+#[test]
+fn a_services_section_gives_the_endpoint() {
+    let (server, other, site) = (serving(), serving(), Site::new());
+    let config = format!(
+        "[default]\nendpoint_url = {}\nservices = lab\n[services lab]\ns3 =\n  endpoint_url = {}\n",
+        other.url(""),
+        server.url("")
+    );
+    let mut run = command(BINARY, "-n 1 s3://data");
+    Ran::of(run.env("AWS_CONFIG_FILE", site.write("config", config))).exits(0);
+    assert_eq!((server.seen().len(), other.seen().len()), (3, 0));
+}
+
+#[test]
+fn encryption_headers_go_with_new_objects_only_and_follow_a_redirect() {
+    let owner = serving();
+    let origin = owner.url("");
+    let entry = Script::start(move |seen, peer| {
+        peer.body(seen)?;
+        peer.redirect(307, &format!("{origin}{}", seen.target)).and(hang_up())
+    });
+    let names = ["x-amz-server-side-encryption", "x-amz-server-side-encryption-aws-kms-key-id"];
+    let line = format!(
+        "s3://data --put 50 --size 1 -n 30 -H '{}: aws:kms' -H '{}: k'",
+        names[0], names[1]
+    );
+    signed(&line, &entry.url(""));
+    assert!(owner.seen().iter().any(|seen| seen.method == "PUT"));
+    for seen in owner.seen() {
+        let sent = names.map(|name| seen.header(name).is_some());
+        assert_eq!(sent, [seen.method == "PUT"; 2], "{}", seen.head);
+    }
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_any_request() {
+    let server = serving();
+    for (line, cause) in [
+        ("s3://data -H 'Authorization: Bearer x'", "--no-sign-request"),
+        ("s3://data--use1-az4--x-s3", "S3 Express"),
+        ("s3://data --put 100 --checksum xxhash", "md5, crc32c or sha256"),
+        ("s3://Data --addressing virtual", "capitals"),
+    ] {
+        signed(line, &server.url("")).exits(2).says(cause);
+    }
+    assert!(server.seen().is_empty());
+}
+
+#[test]
+fn a_proxy_that_is_not_used_is_named() {
+    let (server, proxy) = (serving(), serving());
+    for target in [server.url("/a"), format!("s3://data --endpoint {}", server.url(""))] {
+        for (exceptions, told) in [("", true), ("127.0.0.1", false)] {
+            let mut run = command(BINARY, &format!("-n 1 {target}"));
+            run.env("http_proxy", proxy.url("")).env("no_proxy", exceptions).env_remove("NO_PROXY");
+            assert_eq!(Ran::of(&mut run).exits(0).stderr.contains("http_proxy is set"), told);
+        }
+    }
+}
+
+#[test]
+fn a_run_that_needs_no_listing_asks_for_none() {
+    let server = Script::start(|seen, peer| {
+        peer.body(seen)?;
+        let allowed = seen.target.starts_with("/data/k");
+        peer.reply(if allowed { "200 OK" } else { "403 Forbidden" }, "")
+    });
+    for line in ["cat s3://data/k", "s3://data/k --put 100 -n 1 --size 1"] {
+        signed(line, &server.url("")).exits(0);
+    }
+    assert!(server.targets().iter().all(|target| !target.contains('?')));
+}
+
+#[test]
+fn advice_names_the_addressing_and_a_proxy() {
+    for (status, code, advice) in [
+        ("404 Not Found", "NoSuchBucket", "--addressing virtual"),
+        ("403 Forbidden", "SignatureDoesNotMatch", "a proxy"),
+    ] {
+        let body = format!("<Error><Code>{code}</Code></Error>");
+        let server = Script::start(move |seen, peer| {
+            peer.reply(status, if seen.method == "HEAD" { "" } else { &body })
+        });
+        signed("s3://data --put 100 -n 1", &server.url("")).exits(1).says(advice);
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn each_stores_own_tls_settings_are_used() {
+    let (site, sim, [port]) = (Site::new(), Sim::start(|it| it.workers = 1), free_ports());
+    let pass = format!("location / {{ proxy_pass http://{}; }}", sim.addresses()[0]);
+    let _nginx = site.nginx(&[], &format!("server {{ listen 127.0.0.1:{port} ssl; {pass} }}"));
+    let ca = site.path("ca.pem").display().to_string();
+    for (line, name, value) in [
+        ("-n 1 s3://data", "AWS_CA_BUNDLE", ca.as_str()),
+        ("cat s3://data/shard-0000001", "AWS_CA_BUNDLE", &ca),
+        ("owners s3://data", "AWS_CA_BUNDLE", &ca),
+        ("-n 1 ais://data", "AIS_CLIENT_CA", &ca),
+        ("-n 1 ais://data", "AIS_SKIP_VERIFY_CRT", "true"),
+    ] {
+        let line = format!("{line} --endpoint https://127.0.0.1:{port}");
+        objload(&line).exits(1).says("--ca-cert");
+        Ran::of(command(BINARY, &line).env(name, value)).exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs minio and s5cmd"]
+fn a_role_creates_a_bucket_and_writes_with_repeated_headers() {
+    let store = Store::minio(&[]);
+    let config = format!(
+        "[profile base]\naws_access_key_id = {}\naws_secret_access_key = {}\n\
+        [default]\nrole_arn = arn:minio:iam:::role/load\nsource_profile = base\nendpoint_url = {}\n",
+        KEYS[0].1, KEYS[1].1, store.endpoint
+    );
+    let line = "s3://new --create-bucket --put 100 -n 2 --size 1k --json \
+        -H 'x-amz-meta-a: 2' -H 'X-Amz-Meta-A: 1' -H 'Content-Type: text/plain'";
+    for _ in ["absent", "present"] {
+        let mut run = command(BINARY, line);
+        run.env("AWS_CONFIG_FILE", store.site.write("config", &config));
+        assert_eq!(Ran::of(&mut run).exits(0).json()["requests"]["ok"], 2);
+    }
+}

@@ -1,0 +1,25 @@
+//! `objload demo` with each job.
+
+use crate::support::*;
+
+/// The first line of a demo's report.
+#[track_caller]
+fn answer_of(line: &str) -> String {
+    objload(line).exits(0).stdout.lines().next().unwrap().to_owned()
+}
+
+#[test]
+fn each_job_opens_with_its_answer() {
+    let answer = answer_of("demo checkpoint --require save<1h");
+    assert!(answer.starts_with("A checkpoint of 192 MB takes"), "{answer}");
+    let answer = answer_of("demo model --require ready<1h");
+    assert!(answer.starts_with("A model of 28"), "{answer}");
+    let answer = answer_of("demo train -d 4.3s --require utilization>0%");
+    assert!(answer.starts_with("The store keeps 4 accelerators busy"), "{answer}");
+}
+
+#[test]
+fn what_does_not_suit_the_job_is_refused() {
+    objload("demo checkpoint -d 1s").exits(2).says("leave out -d");
+    objload("demo model --require save<1s").exits(2).says("does not measure save");
+}

@@ -1,0 +1,251 @@
+//! `objload train`: its arithmetic, its search, its datasets and its failures.
+
+use std::{collections::BTreeMap, fs, thread, time::Duration};
+
+use objload_sim::Fault;
+use serde_json::{Value, json};
+
+use crate::{fleet::local, support::*};
+
+fn on(sim: &Sim, target: &str, flags: &str) -> String {
+    let keys = if target.starts_with("s3:") { "--no-sign-request" } else { "" };
+    format!("train {target} {keys} {} {flags}", sim.endpoint())
+}
+
+/// One worker that sends 100 objects a second.
+fn slow_store() -> Sim {
+    Sim::start(|config| {
+        config.workers = 1;
+        config.keys = 1000;
+        config.bytes_per_s = Some(1e6);
+    })
+}
+
+/// `--urls FILE` with `count` objects of `server`.
+fn urls(site: &Site, server: &Script, count: usize) -> String {
+    let urls = Vec::from_iter((0..count).map(|index| server.url(&format!("/{index}"))));
+    format!("--urls {}", site.write("urls.txt", urls.join("\n")))
+}
+
+fn has_note(report: &Value, text: &str) -> bool {
+    rows(&report["notes"]).iter().filter(|note| note.as_str().unwrap().contains(text)).count() == 1
+}
+
+#[test]
+fn utilization_is_what_the_store_gives_over_what_is_asked() {
+    let sim = slow_store();
+    // They ask for 4 x 2 objects in 48 ms.
+    let flags = "--accelerators 4 --batch 2 --compute 48ms --readers 2 -d 7.3s --threads 64";
+    let report = report(&on(&sim, "s3://data/", flags));
+    let job = &report["job"];
+    assert_near(&job["utilization"], 100.0 / (8.0 / 0.048), 0.05);
+    assert_near(&job["samples_per_s"], 100.0, 0.05);
+    assert_near(&report["timings_ms"]["step_wait"]["mean"], 80.0 - 48.0, 0.15);
+    assert!(number(&job["overhead"]) < 0.01, "{job}");
+    assert!(has_note(&report, "small enough to sit in a cache"));
+}
+
+#[test]
+fn two_runs_of_one_epoch_are_compared_beyond_their_noise() {
+    let sim = slow_store();
+    // They ask for a tenth of what the store gives, and for five times as much.
+    let [old, new] = [1, 50].map(|batch| {
+        let saved = sim.site.path(&format!("{batch}.json")).display().to_string();
+        let flags = format!("--accelerators 1 --batch {batch} --compute 100ms --readers 1 -d 4.1s");
+        objload(&on(&sim, "s3://data/", &format!("{flags} -o {saved}"))).exits(0);
+        saved
+    });
+    let utilization = &report(&format!("compare {old} {new}"))["job"][0];
+    assert_eq!([&utilization["name"], &utilization["verdict"]], ["utilization", "worse"]);
+}
+
+#[test]
+fn readers_hide_latency_until_they_are_too_few() {
+    let sim = Sim::start(|config| config.latency = Duration::from_millis(800));
+    // The 16 batches come in rounds, of one from each reader. The last round is computed after it.
+    let expected = |round_s: f64, readers: f64| {
+        15.0 * 0.2 / ((16.0 / readers - 1.0) * round_s + (readers - 1.0) * 0.2)
+    };
+    let job = format!("train {} --accelerators 2 --batch 2 --compute 200ms", sim.urls);
+    thread::scope(|scope| {
+        for (flags, expected) in [
+            ("--readers 4", expected(1.6, 4.0)),
+            ("--readers 2 --in-flight 2", expected(0.8, 2.0)),
+            ("--readers 10", 1.0),
+        ] {
+            let line = format!("{job} {flags}");
+            scope.spawn(move || assert_near(&report(&line)["job"]["utilization"], expected, 0.05));
+        }
+    });
+}
+
+#[test]
+fn the_search_finds_the_most_that_are_fed() {
+    let sim = slow_store();
+    let [page, saved] = ["page.html", "max.json"].map(|it| sim.site.path(it).display().to_string());
+    // The store has enough for 5.8. So 6 are busy 97% of the time, and 7 are 83%.
+    let search = "--accelerators max --batch 1 --compute 58ms --readers 1 -d 2s";
+    let ran = objload(&on(&sim, "s3://data/", &format!("{search} --html {page} -o {saved}")));
+    let ran = ran.exits(0).prints("7 are too many").says("the trial of 7 misses utilization>=90%");
+    assert!(ran.stdout.starts_with("The store feeds 6 accelerators, busy"), "{}", ran.stdout);
+    let page = fs::read_to_string(page).unwrap();
+    assert!(page.contains("Utilization by the number of accelerators") && page.contains("feeds 6"));
+
+    let found = report(&format!("report {saved}"));
+    let levels =
+        Vec::from_iter(rows(&found["sweep"]["steps"]).iter().map(|it| number(&it["level"])));
+    assert_eq!(levels, [1.0, 2.0, 4.0, 6.0, 7.0, 8.0]);
+    assert_eq!(found["job"]["accelerators"], 6);
+    objload(&format!("compare {saved} {saved}")).exits(0).prints("accelerators");
+
+    objload(&on(&sim, "s3://data/", &format!("{search} --require 'p50<1us'")))
+        .exits(3)
+        .prints("The store cannot feed even 1 accelerator");
+    objload(&on(
+        &sim,
+        "s3://data/shard-000000",
+        "--accelerators max --batch 5 --compute 0.5s -d 2s",
+    ))
+    .exits(0)
+    .prints("The store feeds at least 2 accelerators");
+}
+
+#[test]
+fn a_fleet_reads_each_sample_once_an_epoch() {
+    let site = Site::new();
+    let server = Script::start(|_, peer| peer.reply("200 OK", "sample"));
+    let fleet = format!("--clients a,b,c {}", local(&site, ""));
+    let flags = "--accelerators 5 --batch 3 --compute 1ms --in-flight 2 --epochs 3 --threads 7";
+    let report = report(&format!("train {} {flags} {fleet}", urls(&site, &server, 101)));
+    let mut reads = BTreeMap::new();
+    for target in server.targets() {
+        *reads.entry(target).or_insert(0) += 1;
+    }
+    assert!(reads.len() == 101 && reads.values().all(|&times| times == 3), "{reads:?}");
+    assert!(rows(&report["epochs"]).iter().all(|epoch| epoch["requests"]["ok"] == 101));
+    let job = &report["job"];
+    assert_eq!([&job["accelerators"], &job["steps"], &job["dataset_bytes"]], [5, 21, 606]);
+    assert!(has_note(&report, "under 80 steps") && has_note(&report, "sit in a cache"));
+}
+
+#[test]
+fn every_client_waits_for_the_one_whose_batch_is_late() {
+    let site = Site::new();
+    let server = Script::start(|request, peer| {
+        if request.number == 20 {
+            thread::sleep(Duration::from_secs(2));
+        }
+        peer.reply("200 OK", "sample")
+    });
+    let fleet = format!("--clients a,b {}", local(&site, ""));
+    let flags = "--accelerators 2 --batch 1 --compute 100ms --readers 1";
+    let report = report(&format!("train {} {flags} {fleet}", urls(&site, &server, 62)));
+    // The batch was asked for two steps before it was needed.
+    assert_near(&report["job"]["utilization"], 3.0 / (3.0 + 1.8), 0.05);
+    let clients = rows(&report["job"]["clients"]);
+    for client in clients {
+        assert_near(&client["total"]["waited_s"], 1.8, 0.1);
+    }
+    assert_eq!(clients.iter().filter(|client| number(&client["late_s"]) > 1.0).count(), 1);
+}
+
+#[test]
+fn a_store_that_stalls_until_the_end_is_not_perfect() {
+    let site = Site::new();
+    let server = Script::start(|request, peer| match request.number {
+        ..11 => peer.reply("200 OK", "sample"),
+        _ => peer.linger(),
+    });
+    let flags = "--accelerators 1 --batch 1 --compute 100ms --readers 1 -d 4.1s";
+    let report = report(&format!("train {} {flags}", urls(&site, &server, 50)));
+    assert_near(&report["job"]["utilization"], 0.25, 0.05);
+    objload(&format!("train {} --accelerators 1 --batch 1 --compute 1s -d 0.3s", server.url("/")))
+        .exits(1)
+        .prints("within the first step");
+}
+
+#[test]
+fn the_slow_node_is_named_behind_redirects() {
+    let sim = Sim::start(|config| config.faults.push(Fault::SlowWorker(2, 5e5)));
+    let flags = "--accelerators 2 --batch 4 --compute 5ms --epochs 8 --require 'utilization>90%'";
+    let ran = objload(&on(&sim, "ais://data/", flags)).exits(3);
+    let answer = ran.stdout.lines().next().unwrap();
+    assert!(answer.starts_with("The store keeps 2 accelerators busy"), "{answer}");
+    assert!(answer.ends_with(&format!("is for node {}.", sim.addresses()[2])), "{answer}");
+}
+
+#[test]
+fn a_preset_fills_its_shards_and_reads_every_byte_once() {
+    let sim = Sim::start(|_| {});
+    let preset = "--preset resnet50-h100 --accelerators 2 --epochs 1";
+    let fill = format!("{preset} --scale 0.001 --fill --objects 3");
+    let ran = objload(&on(&sim, "s3://data/resnet", &fill)).exits(0);
+    ran.prints("modelled on MLPerf Storage 2.0").prints("only a trial");
+
+    let again = report(&on(&sim, "s3://data/resnet", &fill));
+    let job = &again["job"];
+    assert_eq!([&job["dataset_samples"], &job["steps"]], [3 * 1251, 5]);
+    assert_eq!([&again["bytes"]["ok"], &job["dataset_bytes"]], [3 * 143_440; 2]);
+    assert!(!has_note(&again, "not its load"));
+    assert!(has_note(&report(&on(&sim, "s3://data/resnet", preset)), "not its load"));
+    objload(&format!("cleanup s3://data/resnet/ --no-sign-request {}", sim.endpoint()))
+        .exits(0)
+        .prints("3 objects deleted");
+}
+
+#[test]
+fn shards_at_urls_are_read_in_ranges() {
+    let sim = Sim::start(|config| config.keys = 7);
+    let flags = "--accelerators 3 --batch 4 --compute 1ms --samples-per-object 13 --epochs 2";
+    let report = report(&format!("train {} {flags}", sim.urls));
+    assert_eq!([&report["bytes"]["ok"], &report["job"]["steps"]], [2 * 70_000, 16]);
+}
+
+#[test]
+fn a_read_is_retried_and_then_fails_the_job() {
+    let site = Site::new();
+    let server = Script::start(|request, peer| match (request.number, &*request.target) {
+        (3, _) => peer.reply("503 Slow Down", ""),
+        (_, "/40") => peer.reply("404 Not Found", ""),
+        _ => peer.reply("200 OK", "sample"),
+    });
+    let step = "--batch 2 --compute 5ms";
+    let retried = report(&format!("train {} {step} --accelerators 2", urls(&site, &server, 40)));
+    assert!(retried["job"]["retries"] == 1 && retried["job"]["utilization"].is_f64());
+
+    let fleet = format!("--accelerators 2 -d 10m --clients a,b {}", local(&site, ""));
+    for flags in ["--accelerators 2", "--accelerators max", &fleet] {
+        let line = format!("train {} {step} --retries 1 {flags}", urls(&site, &server, 41));
+        objload(&line).exits(1).prints("The job failed: cannot read").prints("/40 in 2 attempts");
+        let job = &objload(&format!("{line} --json")).exits(1).json()["job"];
+        assert_eq!([&job["utilization"], &job["samples_per_s"]], [&json!(null); 2]);
+    }
+}
+
+#[test]
+fn what_cannot_be_run_is_refused() {
+    let sim = Sim::start(|_| {});
+    let step = "--batch 8 --compute 1ms";
+    for (flags, cause) in [
+        ("--accelerators 1 --batch 8".into(), "--compute TIME"),
+        ("--accelerators 1 --preset unet3d".into(), "unet3d-b200"),
+        ("--accelerators 1 --preset unet3d-b200 --batch 3".into(), "cannot be used with"),
+        ("--accelerators 1 --preset unet3d-b200 --scale 2".into(), "--scale must be"),
+        ("--accelerators 1 --preset unet3d-b200 --fill".into(), "one folder"),
+        ("--accelerators 1 --batch 1 --compute 0".into(), "--compute must be"),
+        (format!("{step} --accelerators 0"), "--accelerators must be"),
+        (format!("{step} --accelerators 1 --fill"), "need --preset"),
+        (format!("{step} --accelerators 1 --objects 5"), "--objects needs --fill"),
+        (
+            format!("{step} --accelerators 1 --clients a,b --launcher 'false {{}}'"),
+            "each client needs",
+        ),
+        (format!("{step} --accelerators max --rank 0/2"), "--clients"),
+        (format!("{step} --accelerators 9"), "takes 72 samples, and the dataset has only 64"),
+        (format!("{step} --accelerators 8"), "lasts one step"),
+        (format!("{step} --accelerators 1 -c 4"), "unexpected argument"),
+    ] {
+        let flags: String = flags;
+        objload(&format!("train {} {flags}", sim.urls)).exits(2).says(cause);
+    }
+}
