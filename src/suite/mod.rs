@@ -13,7 +13,9 @@ mod reach;
 mod resume;
 mod run;
 mod scratch;
-mod values;
+// For the command, whose flags take the same values. Not a stable interface.
+#[doc(hidden)]
+pub mod values;
 mod work;
 
 pub use error::SuiteError;

@@ -10,7 +10,7 @@ use super::{keys::Keys, values};
 pub(super) fn access(keys: &mut Keys) -> Access {
     let mut access = Access::default();
     keys.of_target(|keys| {
-        access = keys.get_with("endpoint", endpoints).unwrap_or_default();
+        access = keys.get_with("endpoint", values::endpoints).unwrap_or_default();
         access.region = keys.get("region");
         access.profile = keys.get("profile");
         access.addressing = keys.get("addressing");
@@ -43,13 +43,6 @@ pub(super) fn network(keys: &mut Keys, base: &Network) -> Network {
     keys.read("trust-redirects", &mut network.trust);
     network.keep_alive &= !keys.is_on("no-keepalive");
     network
-}
-
-/// An access that has only its endpoints set.
-fn endpoints(list: &str) -> Result<Access, objload_stores::Error> {
-    let mut access = Access::default();
-    access.set_endpoints(list)?;
-    Ok(access)
 }
 
 /// One header, or those in the file after an `@`.

@@ -1,11 +1,13 @@
-//! Durations, sizes, ranges and rates, as users write them.
+//! Durations, sizes, ranges, rates and endpoints, as users write them in suites and in flags.
 
 use std::time::Duration;
 
 use objload_core::{ByteRange, GapDistribution, Step};
 pub use objload_report::units::parse_size as size;
 use objload_report::units::{ParseError, parse_duration};
+use objload_stores::Access;
 
+/// A duration as Go writes it.
 pub fn duration(text: &str) -> Result<Duration, ParseError> {
     parse_duration(text).ok_or(ParseError::Duration)
 }
@@ -22,14 +24,23 @@ pub fn margin(text: &str) -> Result<Option<f64>, &'static str> {
     }
 }
 
-pub fn range(text: &str) -> Result<(ByteRange, bool), String> {
+/// The value of `range`.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub bytes: ByteRange,
+    pub random_offset: bool,
+}
+
+/// `OFFSET:LENGTH`, where the offset may be `random`.
+pub fn range(text: &str) -> Result<Range, String> {
     let (offset, length) = text.split_once(':').ok_or("expected OFFSET:LENGTH, such as 0:1M")?;
     let size = |text| size(text).map_err(|error| error.to_string());
     let random_offset = offset == "random";
     let offset = if random_offset { 0 } else { size(offset)? };
-    Ok((ByteRange { offset, length: size(length)? }, random_offset))
+    Ok(Range { bytes: ByteRange { offset, length: size(length)? }, random_offset })
 }
 
+/// `RATE[:TIME]`.
 pub fn step(text: &str) -> Result<Step, String> {
     let (rate, length) = match text.split_once(':') {
         Some((rate, length)) => (rate, Some(duration(length).map_err(|error| error.to_string())?)),
@@ -46,4 +57,11 @@ pub fn gaps(text: &str) -> Result<GapDistribution, &'static str> {
         "uniform" => Ok(GapDistribution::Uniform(1.0)),
         _ => Err("expected fixed, poisson or uniform"),
     }
+}
+
+/// An access that has only its endpoints set.
+pub fn endpoints(list: &str) -> Result<Access, objload_stores::Error> {
+    let mut access = Access::default();
+    access.set_endpoints(list)?;
+    Ok(access)
 }

@@ -206,9 +206,9 @@ impl<'a, 'k> Builder<'a, 'k> {
     fn selection(&mut self) -> Selection {
         let keys = &mut *self.keys;
         let mut selection = Selection::default();
-        if let Some((range, random_offset)) = keys.get_with("range", values::range) {
-            selection.range = Some(range);
-            selection.random_offset = random_offset;
+        if let Some(range) = keys.get_with("range", values::range) {
+            selection.range = Some(range.bytes);
+            selection.random_offset = range.random_offset;
         }
         keys.read("method", &mut selection.method);
         selection.method.make_ascii_uppercase();

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use objload::suite::values::endpoints;
 use objload_stores::{Access, Addressing, AisOptions, Checksum, Mix};
 
 use super::{NetworkArgs, values};
@@ -39,13 +40,6 @@ pub struct AccessArgs {
     /// AIStore: have each read look for a newer version in the remote bucket
     #[arg(long)]
     latest: bool,
-}
-
-/// An access that has only its endpoints set.
-fn endpoints(list: &str) -> Result<Access, objload_stores::Error> {
-    let mut access = Access::default();
-    access.set_endpoints(list)?;
-    Ok(access)
 }
 
 impl AccessArgs {

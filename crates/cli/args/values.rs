@@ -11,13 +11,12 @@ use clap::{
     builder::{StringValueParser, TypedValueParser},
     error::ErrorKind,
 };
-use objload_core::{ByteRange, GapDistribution, Step};
+use objload::suite::values;
+pub use objload::suite::values::{Range, gaps, range, step};
 
 /// A duration as Go writes it.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    objload_report::units::parse_duration(text).ok_or_else(|| {
-        "expected a duration with its unit, such as 30s, 1.5s, 500ms or 1m30s".into()
-    })
+    values::duration(text).map_err(|error| error.to_string())
 }
 
 /// `TIME:COMMAND`.
@@ -29,8 +28,7 @@ pub fn timed_command(text: &str) -> Result<(Duration, String), String> {
 
 /// `64k`, `8M` and `8MiB` are binary, and `8MB` is decimal.
 pub fn size(text: &str) -> Result<u64, String> {
-    objload_report::units::parse_size(text)
-        .map_err(|_| "expected a size such as 4096, 64k, 8MiB or 8MB".into())
+    values::size(text).map_err(|error| error.to_string())
 }
 
 /// Bytes a second, with or without `/s`.
@@ -43,45 +41,11 @@ pub fn margin(text: &str) -> Result<f64, &'static str> {
     text.strip_suffix('%').unwrap_or(text).parse().map_err(|_| "expected a percentage, such as 2%")
 }
 
-/// The value of --range.
-#[derive(Clone, Copy)]
-pub struct Range {
-    pub bytes: ByteRange,
-    pub random_offset: bool,
-}
-
-/// `OFFSET:LENGTH`, where the offset may be `random`.
-pub fn range(text: &str) -> Result<Range, String> {
-    let (offset, length) = text.split_once(':').ok_or("expected OFFSET:LENGTH, such as 0:1M")?;
-    let random_offset = offset == "random";
-    let offset = if random_offset { 0 } else { size(offset)? };
-    Ok(Range { bytes: ByteRange { offset, length: size(length)? }, random_offset })
-}
-
-/// `RATE[:TIME]`.
-pub fn step(text: &str) -> Result<Step, String> {
-    let (rate, length) = match text.split_once(':') {
-        Some((rate, length)) => (rate, Some(duration(length)?)),
-        None => (text, None),
-    };
-    let rate = rate.parse().map_err(|_| "expected requests a second, such as 500 or 500:30s")?;
-    Ok(Step { rate, for_s: length.map(|length| length.as_secs_f64()) })
-}
-
 /// A JSON object. As in aisloader, its outer braces may be left out.
 pub fn object(text: &str) -> Result<serde_json::Value, String> {
     let text = text.trim().trim_end_matches(',');
     let braced = if text.starts_with('{') { text.to_owned() } else { format!("{{{text}}}") };
     serde_json::from_str(&braced).map_err(|error| format!("expected a JSON object: {error}"))
-}
-
-pub fn gaps(text: &str) -> Result<GapDistribution, &'static str> {
-    match text {
-        "fixed" => Ok(GapDistribution::Fixed),
-        "poisson" => Ok(GapDistribution::Poisson),
-        "uniform" => Ok(GapDistribution::Uniform(1.0)),
-        _ => Err("expected fixed, poisson or uniform"),
-    }
 }
 
 /// Seconds since 1970, or RFC 3339 in UTC.

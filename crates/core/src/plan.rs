@@ -138,6 +138,10 @@ impl Plan {
         if !self.network.interfaces.is_empty() {
             Interfaces::of_host().bound_by(&self.network, &Sysfs::of_host())?;
         }
+        self.check_cpus()
+    }
+
+    pub(crate) fn check_cpus(&self) -> Result<(), Error> {
         let Some(cpus) = &self.cpus else { return Ok(()) };
         match host::first_refused(cpus.as_slice()).map_err(Error::Thread)? {
             None => Ok(()),

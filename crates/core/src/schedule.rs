@@ -12,7 +12,7 @@ use crate::{GapDistribution, Pace, Share};
 /// Past this many, the two differ by less than 0.1%.
 const MAX_GAPS_DRAWN: u64 = 1 << 22;
 
-/// An iterator over the times of a share's turns, from the start of the schedule.
+/// The times of a share's turns, from the start of the schedule.
 #[derive(Clone)]
 pub(crate) struct Schedule {
     pace: Pace,
@@ -95,20 +95,20 @@ impl Schedule {
     }
 }
 
-impl Iterator for Schedule {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        let due = self.peek();
-        self.advance_to(self.turns_passed + 1);
-        due
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Step;
+
+    impl Iterator for Schedule {
+        type Item = Duration;
+
+        fn next(&mut self) -> Option<Duration> {
+            let due = self.peek();
+            self.advance_to(self.turns_passed + 1);
+            due
+        }
+    }
 
     fn within(pace: &Pace, share: Share, seconds: u64) -> Vec<Duration> {
         let end = Duration::from_secs(seconds);

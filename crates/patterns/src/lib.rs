@@ -40,6 +40,7 @@ mod renamed;
 pub mod replay;
 pub mod sessions;
 mod source;
+mod split;
 mod sweep;
 pub mod trace;
 pub mod train;

@@ -20,11 +20,11 @@ const LABEL_WIDTH: usize = 12;
 pub(crate) const WIDTH: usize = 100;
 pub(crate) const NARROWEST: usize = 40;
 /// The timeline is pooled into at most this many bars.
-const MAX_BARS: usize = 48;
+pub(crate) const MAX_BARS: usize = 48;
 /// With fewer bars than this, the timeline shows no shape and is left out.
 const MIN_BARS: usize = 4;
 /// Only a rate of zero gets the first.
-pub(crate) const BARS: [char; 9] = ['_', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const BARS: [char; 9] = ['_', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// The report as text for a terminal. Call [`conclude`](crate::conclude) first, or it has no findings.
 pub fn text(report: &Report) -> String {
@@ -111,12 +111,16 @@ fn timeline(report: &Report) -> Option<Vec<Line>> {
         return None;
     }
 
-    let bar = |rate: &f64| BARS.get((rate / high * 8.0).ceil() as usize);
-    let bars: String = rates.iter().filter_map(bar).collect();
+    let bars = bars(&rates, high);
     let show = |rate| if of_bytes { speed(rate) } else { format!("{}/s", per_second(rate)) };
     let mut lines = vec![("Timeline", format!("{bars}  {} to {}", show(low), show(high)))];
     lines.extend(event_marks(report, points_per_bar));
     Some(lines)
+}
+
+/// One bar for each of the `rates`, of which `high` is the highest.
+pub(crate) fn bars(rates: &[f64], high: f64) -> String {
+    rates.iter().filter_map(|rate| BARS.get((rate / high * 8.0).ceil() as usize)).collect()
 }
 
 /// Each event's number, under the bar that it falls in.

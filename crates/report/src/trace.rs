@@ -7,7 +7,7 @@ use objload_core::report::{CachePoint, LeftOut, TracePoint, TraceSummary};
 use crate::{
     summary::Line,
     table::Table,
-    text::{BARS, lines},
+    text::{MAX_BARS, bars, lines},
     units::{bytes, count, optional, per_second, percent, speed},
 };
 
@@ -15,7 +15,6 @@ use crate::{
 const MOST_HITS: f64 = 0.9;
 /// A log that begins before this has a clock of its own, and no date. It is in 2001.
 const EARLIEST_DATE_S: f64 = 1e9;
-const MAX_BARS: usize = 48;
 
 /// The summary of an access log, as text for a terminal.
 pub fn trace_text(summary: &TraceSummary) -> String {
@@ -100,8 +99,7 @@ fn timeline(summary: &TraceSummary) -> Option<Line> {
     let rates = Vec::from_iter(summary.timeline.chunks(points_per_bar).map(rate));
     let low = rates.iter().copied().reduce(f64::min).filter(|_| rates.len() > 1)?;
     let high = rates.iter().copied().fold(low, f64::max);
-    let bar = |rate: &f64| BARS.get((rate / high * 8.0).ceil() as usize);
-    let bars: String = rates.iter().filter_map(bar).collect();
+    let bars = bars(&rates, high);
     Some(("Timeline", format!("{bars}  {}/s to {}/s", per_second(low), per_second(high))))
 }
 

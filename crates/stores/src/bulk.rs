@@ -91,10 +91,10 @@ pub(crate) async fn call<T>(
 }
 
 /// Reads a reply before its request is counted, since a 200 may hold an error.
-struct Reply<F, T> {
-    collected: Collect,
-    read: F,
-    result: Option<T>,
+pub(crate) struct Reply<F, T> {
+    pub collected: Collect,
+    pub read: F,
+    pub result: Option<T>,
 }
 
 impl<F: Fn(&[u8]) -> Result<T, Failure>, T> Sink for Reply<F, T> {

@@ -14,17 +14,11 @@ pub struct MultipartObjects(Mutex<LiveCounts>);
 
 impl MultipartObjects {
     pub fn record(&self, outcome: &WriteOutcome) {
-        let mut object = LiveCounts::default();
-        if let &WriteOutcome::Stored { multipart_time: Some(latency), .. } = outcome {
-            object.ok = 1;
-            object.latency_sum = latency;
-            object.latency_range = Some((latency, latency));
-            let bin = LiveCounts::BOUNDS_S.partition_point(|&bound| bound < latency.as_secs_f64());
-            object.latency_counts[bin] = 1;
-        } else {
-            object.failed = 1;
+        let mut objects = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match outcome {
+            &WriteOutcome::Stored { multipart_time: Some(latency), .. } => objects.succeed(latency),
+            _ => objects.failed += 1,
         }
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).add(&object);
     }
 
     /// Rewrites `counts` so that parts give only their bytes to the PUTs, and whole objects give the

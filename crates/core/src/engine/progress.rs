@@ -151,7 +151,8 @@ impl LiveCounts {
         f64::INFINITY,
     ];
 
-    pub(crate) fn succeed(&mut self, latency: Duration) {
+    /// Counts one request that succeeded after `latency`.
+    pub fn succeed(&mut self, latency: Duration) {
         self.ok += 1;
         self.latency_sum += latency;
         self.widen(latency, latency);

@@ -81,9 +81,9 @@ impl Shared {
         ticks: UnboundedSender<TickCounts>,
     ) -> Result<Self, Error> {
         plan.check()?;
-        plan.check_host()?;
         let (interfaces, sysfs) = (Interfaces::of_host(), Sysfs::of_host());
         let nics = interfaces.bound_by(&plan.network, &sysfs)?;
+        plan.check_cpus()?;
         let places = lay_out(plan, &nics, &host::allowed_cpus(), &sysfs);
         let threads = places.len();
         let lanes = plan.concurrency as u64;

@@ -56,16 +56,10 @@ impl Layout {
     }
 }
 
-/// The stretch of `all` that falls to the `takers`, of whom there are `count` in all.
-pub(super) fn stretch(all: &Range<u64>, takers: Range<u64>, count: u64) -> Range<u64> {
-    let length = u128::from(all.end - all.start);
-    let boundary = |taker: u64| all.start + (length * u128::from(taker) / u128::from(count)) as u64;
-    boundary(takers.start)..boundary(takers.end)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::split::stretch;
 
     #[test]
     fn a_file_is_cut_at_multiples_of_the_part_size() {

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 use objload_core::report::ModelRank;
 
 use super::{
-    layout::{Layout, Part, stretch},
+    layout::{Layout, Part},
     safetensors::LENGTH_BYTES,
 };
+use crate::split::stretch;
 
 /// How the ranks of one client read. It is the same for all of them.
 #[derive(Debug)]

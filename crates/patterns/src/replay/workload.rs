@@ -19,7 +19,6 @@ use crate::{error::Error, trace::Op};
 /// S3 takes no more than this in one request.
 const MAX_IN_ONE_PIECE: u64 = 5 << 30;
 const LEAST_PART_SIZE: u64 = 64 << 20;
-const MAX_PARTS: u64 = 10_000;
 
 enum Server {
     Web(Url),
@@ -127,9 +126,8 @@ impl Player {
             Op::Put => {
                 let payload = Payload::new(&key, copy.size);
                 let mut write = ObjectWrite::new(&key, &payload);
-                let size = copy.size.div_ceil(MAX_PARTS).max(LEAST_PART_SIZE);
-                write.parts =
-                    (copy.size > MAX_IN_ONE_PIECE).then_some(Parts { size, concurrency: 8 });
+                write.parts = (copy.size > MAX_IN_ONE_PIECE)
+                    .then_some(Parts { size: LEAST_PART_SIZE, concurrency: 8 });
                 copy.end_write(writer.write(client, write).await.is_ok());
             }
             Op::Delete => {

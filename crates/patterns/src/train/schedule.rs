@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use objload_core::{ByteRange, shuffled};
 
+use crate::split::{part, stretch};
+
 /// Deals the samples of a dataset to the accelerators, each sample once an epoch.
 ///
 /// An epoch puts the objects in a new order, and so their samples in one long row. Each reader gets
@@ -86,17 +88,9 @@ impl Schedule {
 
     /// Where the samples of `piece` lie in an object of `size` bytes, if all are equally long.
     pub(super) fn bytes_of(&self, piece: &Piece, size: u64) -> ByteRange {
-        let offset = part(0..size, piece.samples.start, self.samples_per_object).start;
-        let end = part(0..size, piece.samples.end - 1, self.samples_per_object).end;
-        ByteRange { offset, length: end - offset }
+        let bytes = stretch(&(0..size), piece.samples.clone(), self.samples_per_object);
+        ByteRange { offset: bytes.start, length: bytes.end - bytes.start }
     }
-}
-
-/// Part `index` of `whole`, when that is cut into `count` parts as evenly as can be.
-pub(super) fn part(whole: Range<u64>, index: u64, count: u64) -> Range<u64> {
-    let length = u128::from(whole.end - whole.start);
-    let edge = |index: u64| whole.start + (length * u128::from(index) / u128::from(count)) as u64;
-    edge(index)..edge(index + 1)
 }
 
 #[cfg(test)]

@@ -17,12 +17,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::{
     ledger::{Ledger, Step},
     queue::{Arrival, Queue},
-    schedule::{Piece, Schedule, part},
+    schedule::{Piece, Schedule},
     settings::Train,
 };
 use crate::{
     error::Error,
     objects::{ObjectRead, ObjectReader, ReadFailure},
+    split::part,
 };
 
 /// One client's accelerators.

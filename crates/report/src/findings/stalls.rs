@@ -155,17 +155,15 @@ fn dip_of_run(report: &Report) -> Option<Period> {
     if !is_steady(report) {
         return None;
     }
-    let dip = longest_dip(report, &Course::of(report, None), 0.25, |_| true)?;
+    let course = Course::of(report, None);
+    let dip = longest_dip(report, &course, 0.25, |_| true)?;
     // Slow replies that come together leave gaps, and so does a low rate.
     let between_replies_s = 3.0 * serving(report).map(usual_silence_s).fold(0.0, f64::max);
     let between_turns_s = report.pace.as_ref().map_or(0.0, |pace| 20.0 / pace.offered_per_s);
-    let held_still = |share: f64| {
-        let course = Course::of(report, None);
-        longest_dip(report, &course, share, |_| true).is_some_and(|it| coincide(it, dip))
-    };
-    (dip.length_s >= SHORTEST_STALL_S.max(between_replies_s).max(between_turns_s)
-        && held_still(0.05))
-    .then_some(dip)
+    let held_still =
+        longest_dip(report, &course, 0.05, |_| true).is_some_and(|it| coincide(it, dip));
+    (dip.length_s >= SHORTEST_STALL_S.max(between_replies_s).max(between_turns_s) && held_still)
+        .then_some(dip)
 }
 
 /// How long the node's slowest class of request usually waits for its first byte.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    figures::{CellFigure, Scale, change, changes, figures},
+    figures::{CellFigure, Scale, change, figures},
     grid::{Side, distinct, ratio},
     result::{Cell, CellStatus, SuiteReport, SuiteStep},
 };
@@ -107,13 +107,15 @@ impl<'a> SuiteComparison<'a> {
         }
 
         let old_figures = figures(before.measured());
+        let mut changes = Vec::new();
         let mut unjudged = 0;
         for new in figures(after.measured()) {
             let Some(old) = old_figures.iter().find(|it| it.name == new.name) else { continue };
+            let change = change(old, &new);
+            changes.push(change.clone());
             if !(old.is_telling || new.is_telling || new.scale == Scale::FailedShare) {
                 continue;
             }
-            let change = change(old, &new);
             unjudged += usize::from(change.verdict == Verdict::Unknown && new.is_telling);
             if is_regression(&change, &new, self.tolerance) {
                 let ratio = ratio(&change);
@@ -130,7 +132,7 @@ impl<'a> SuiteComparison<'a> {
             target: &after.target,
             step: &after.step,
             matrix: &after.matrix,
-            figures: changes(before.measured(), after.measured()),
+            figures: changes,
         });
         unjudged
     }

@@ -1,7 +1,7 @@
 //! One row for each cell, for a spreadsheet.
 
 use super::{
-    figures::figures,
+    figures::{CellFigure, figures},
     grid::distinct,
     result::{Cell, SuiteReport},
 };
@@ -37,7 +37,8 @@ pub fn csv(suite: &SuiteReport) -> String {
         row.extend([cell.status.name().into(), cell.is_client_limited().to_string()]);
         row.push(cell.measured().is_some_and(cap::delayed).to_string());
         row.extend(of_every_load(cell).map(number));
-        row.extend(names.iter().map(|name| number(figure(cell, name))));
+        let own_figures = figures(cell.measured());
+        row.extend(names.iter().map(|name| number(figure(cell, &own_figures, name))));
         for &name in &compared {
             let change = cell.ratios.iter().find(|change| change.name == *name);
             let both = [change.and_then(|it| it.ratio), change.and_then(|it| it.uncertainty)];
@@ -62,12 +63,12 @@ fn of_every_load(cell: &Cell) -> [Option<f64>; OF_EVERY_LOAD.len()] {
     ]
 }
 
-fn figure(cell: &Cell, name: &str) -> Option<f64> {
+fn figure(cell: &Cell, own_figures: &[CellFigure], name: &str) -> Option<f64> {
     let report = cell.measured()?;
     match name {
         "bytes_per_s" => Some(report.total.bytes_per_s),
         "requests_per_s" => Some(report.total.requests_per_s),
-        _ => Some(figures(Some(report)).iter().find(|it| it.name == name)?.estimate.value),
+        _ => Some(own_figures.iter().find(|it| it.name == name)?.estimate.value),
     }
 }
 

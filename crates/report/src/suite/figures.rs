@@ -102,13 +102,9 @@ fn of_job(report: &Report) -> Vec<CellFigure> {
     for compared in view_of(report).map(|view| view.compared(report)).unwrap_or_default() {
         let Some(value) = compared.value else { continue };
         let estimate = of_samples(value, compared.samples.into_iter());
-        let is_telling = match compared.name {
-            // Their number is an answer only if it was searched for.
-            "accelerators" => report.sweep.is_some(),
-            // Unless every rank reads the whole model, the first is ready when the last is.
-            "first_ready_s" => figures.iter().all(|it| it.estimate.value != value),
-            _ => true,
-        };
+        // Unless every rank reads the whole model, the first is ready when the last is.
+        let is_telling =
+            compared.name != "first_ready_s" || figures.iter().all(|it| it.estimate.value != value);
         let scale = Scale::Job(compared.unit);
         let figure = CellFigure::new(compared.name, compared.label, scale, estimate);
         figures.push(figure.telling_if(is_telling));

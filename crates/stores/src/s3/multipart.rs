@@ -4,6 +4,7 @@ use objload_core::{BodyHandling, Client, Collect, Failure, FailureKind, Head, Re
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::xml;
+use crate::bulk::Reply;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -23,12 +24,13 @@ pub(super) async fn call_for_document<T: DeserializeOwned>(
     mut request: Request<'_>,
 ) -> Result<(T, Collect), Failure> {
     request.payload = false;
-    let mut document = Document { reply: Collect::default(), parsed: None };
-    if let Some(failure) = client.call(&request, &mut document).await.failure {
+    let read = |body: &[u8]| xml::parse(body).map_err(|error| xml::failure_under_200(body, error));
+    let mut reply = Reply { collected: Collect::default(), read, result: None };
+    if let Some(failure) = client.call(&request, &mut reply).await.failure {
         return Err(failure);
     }
     let unread = || Failure::new(FailureKind::MalformedReply, "the reply was not read to its end");
-    Ok((document.parsed.ok_or_else(unread)?, document.reply))
+    Ok((reply.result.ok_or_else(unread)?, reply.collected))
 }
 
 /// Keeps the ETag of a part.
@@ -43,27 +45,5 @@ impl Sink for PartTag {
             }
             _ => Ok(BodyHandling::Discard),
         }
-    }
-}
-
-/// A reply that is a success only if it holds a `T`: S3 may send an error under a 200.
-struct Document<T> {
-    reply: Collect,
-    parsed: Option<T>,
-}
-
-impl<T: DeserializeOwned> Sink for Document<T> {
-    fn head(&mut self, head: &Head) -> Result<BodyHandling, Failure> {
-        self.reply.head(head)
-    }
-
-    fn body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        self.reply.body(bytes)
-    }
-
-    fn end(&mut self) -> Result<(), Failure> {
-        let body = &self.reply.body;
-        self.parsed = Some(xml::parse(body).map_err(|error| xml::failure_under_200(body, error))?);
-        Ok(())
     }
 }

@@ -233,26 +233,25 @@ impl Writer {
                 Err((WriteOutcome::Refused, failure))
             }
         };
-        let (outcome, failure) = match stored {
+        match stored {
             Ok(version) => {
-                (WriteOutcome::Stored { version, multipart_time: Some(span.elapsed()) }, None)
+                let time = span.elapsed();
+                client.time(MULTIPART_OBJECT, time);
+                span.succeed();
+                self.uploads.closed(&upload);
+                (WriteOutcome::Stored { version, multipart_time: Some(time) }, None)
             }
-            Err((outcome, failure)) => (outcome, Some(failure)),
-        };
-        if outcome.is_stored() {
-            client.time(MULTIPART_OBJECT, span.elapsed());
-            span.succeed();
-        } else {
-            span.fail();
-            let url = multipart.upload_url(&upload);
-            let abort = self.bucket.request("multipart_abort", "DELETE", &url);
-            if client.call(&abort, &mut Discard).await.failure.is_some() {
-                // It is tried again after the run.
-                return (outcome, failure);
+            Err((outcome, failure)) => {
+                span.fail();
+                let url = multipart.upload_url(&upload);
+                let abort = self.bucket.request("multipart_abort", "DELETE", &url);
+                // An abort that fails is tried again after the run.
+                if client.call(&abort, &mut Discard).await.failure.is_none() {
+                    self.uploads.closed(&upload);
+                }
+                (outcome, Some(failure))
             }
         }
-        self.uploads.closed(&upload);
-        (outcome, failure)
     }
 
     async fn open_upload(

@@ -49,9 +49,7 @@ pub(super) trait Kind: Sized {
     }
 
     fn merge(&mut self, other: Self) {
-        let mut status = self.status().clone();
-        status.add(other.status().clone());
-        *self.status_mut() = status;
+        self.status_mut().add(other.status().clone());
         self.add(other);
     }
 }
