@@ -16,13 +16,15 @@ use crate::{
 pub async fn qualify(args: QualifyArgs) -> Result<Status, Exit> {
     let flags = &args.flags;
     let common = &flags.common;
+    let suite = args.suite()?;
     if flags.print_suite {
-        print(args.suite()?.text())?;
+        print(suite.text())?;
         return Ok(Status::Ran);
     }
 
-    let mut qualify = args.qualify()?;
-    let output = SuiteOutput::open(&common.output, flags.csv.as_deref(), &args.input_files())?;
+    let input_files = args.input_files(&suite);
+    let mut qualify = args.qualify(suite)?;
+    let output = SuiteOutput::open(&common.output, flags.csv.as_deref(), &input_files)?;
     if let Some(earlier) = earlier_run(output.saved_file(), flags.resume)? {
         qualify = qualify.resume(earlier);
     }

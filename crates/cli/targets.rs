@@ -3,16 +3,13 @@
 use std::{
     fmt::Display,
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader},
     path::Path,
 };
 
-use objload_core::{ListError, read_bounded};
+use objload_core::{ListError, read_bounded, read_headers};
 
 use crate::exit::Exit;
-
-const MAX_HEADERS: usize = 256;
-const MAX_HEADER_FILE: u64 = 8 << 20;
 
 /// Gives the file at `path`, or standard input for `-`, to `read`.
 pub fn read_file<T>(
@@ -40,41 +37,12 @@ pub fn read_text(path: &Path) -> Result<String, Exit> {
     })
 }
 
-/// Reads one header a line. Unlike an item of a list, a header may hold tabs.
+/// Reads a file of headers, or standard input for `-`.
 pub fn read_header_lines<T, E: Display>(
     path: &Path,
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Result<Vec<T>, Exit> {
-    read_file(path, |input| {
-        let mut input = input.take(MAX_HEADER_FILE);
-        let mut headers = Vec::new();
-        let mut number = 0;
-        for line in input.by_ref().lines() {
-            number += 1;
-            let bad = |cause: String| ListError::Line { line: number, cause };
-            let line = line.map_err(|error| bad(format!("{error}; save the file as UTF-8")))?;
-            // httperf's files may have NULs in place of line ends.
-            for header in line.trim_start_matches('\u{feff}').split('\0').map(str::trim) {
-                if header.is_empty() || header.starts_with('#') {
-                    continue;
-                }
-                if headers.len() == MAX_HEADERS {
-                    return Err(bad("a file may have 256 headers at most".into()));
-                }
-                if header.contains(|c: char| c.is_control() && c != '\t') {
-                    return Err(
-                        bad("it holds a control character; write one header a line".into()),
-                    );
-                }
-                headers.push(parse(header).map_err(|error| bad(error.to_string()))?);
-            }
-        }
-        if input.limit() == 0 {
-            let cause = "a file of headers must be smaller than 8 MiB".into();
-            return Err(ListError::Line { line: number, cause });
-        }
-        if headers.is_empty() { Err(ListError::Empty) } else { Ok(headers) }
-    })
+    read_file(path, |input| read_headers(input, parse))
 }
 
 /// Parses each target on the command line. An error names a target by its position if its text

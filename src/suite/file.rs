@@ -1,6 +1,9 @@
 //! Reads the layout of a suite file. What its keys mean is left to the commands that take them.
 
-use std::{fmt::Display, path::Path};
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
 
 use objload_core::read_bounded;
 use serde_json::Value;
@@ -112,6 +115,23 @@ impl Suite {
     /// The TOML that it was read from, with its comments.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The files that its keys name to be read, which no result should be saved over.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let of_targets = self.targets.iter().flat_map(|target| &target.entries);
+        let of_steps = self.steps.iter().flat_map(|step| step.entries.iter().chain(&step.matrix));
+        let mut files = Vec::new();
+        for entry in self.defaults.iter().chain(of_targets).chain(of_steps) {
+            for text in entry.texts() {
+                match entry.key.as_str() {
+                    "ca-cert" | "cert" | "key" | "token-file" => files.push(text.into()),
+                    "header" => files.extend(text.strip_prefix('@').map(PathBuf::from)),
+                    _ => {}
+                }
+            }
+        }
+        files
     }
 
     pub(super) fn error(&self, line: Option<usize>, cause: impl Display) -> SuiteError {

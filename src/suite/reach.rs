@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::BufReader, time::Duration};
 
-use objload_core::{Header, Network, read_list};
+use objload_core::{Header, Network, read_headers};
 use objload_stores::Access;
 
 use super::{keys::Keys, values};
@@ -51,5 +51,5 @@ fn headers(text: &str) -> Result<Vec<Header>, String> {
         return text.parse().map(|header| vec![header]).map_err(|error| format!("{error}"));
     };
     let file = File::open(path).map_err(|error| format!("{path}: {error}"))?;
-    read_list(BufReader::new(file), str::parse).map_err(|error| format!("{path}: {error}"))
+    read_headers(BufReader::new(file), str::parse).map_err(|error| format!("{path}: {error}"))
 }

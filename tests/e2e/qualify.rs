@@ -410,3 +410,15 @@ fn a_comparison_fails_a_job_only_on_a_regression() {
     objload(&format!("compare {fast} {single}")).exits(2).says("two of a kind");
     objload(&format!("merge {fast} {slow}")).exits(2).says("cannot be merged");
 }
+
+#[test]
+fn a_file_of_headers_is_read_as_the_flag_reads_it_and_is_never_overwritten() {
+    let sim = Sim::start(|_| {});
+    let headers = sim.site.write("headers.txt", "X-Team:\tstorage\n");
+    let suite = format!("[[step]]\nname = 'write'\nput = 100\nrequests = 2\nheader = '@{headers}'");
+    objload(&on(&sim, &suite, "")).exits(0);
+    for flag in ["-o", "--html", "--csv"] {
+        objload(&on(&sim, &suite, &format!("{flag} {headers}"))).exits(2).says("would overwrite");
+    }
+    assert_eq!(fs::read_to_string(headers).unwrap(), "X-Team:\tstorage\n");
+}

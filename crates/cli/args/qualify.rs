@@ -59,11 +59,11 @@ impl QualifyArgs {
         suite.map_err(Exit::usage)
     }
 
-    pub fn qualify(&self) -> Result<Qualify, Exit> {
+    pub fn qualify(&self, suite: Suite) -> Result<Qualify, Exit> {
         let common = &self.flags.common;
         // A file of headers may be a pipe, so it is read only once, here.
         let headers = common.network.network()?.headers;
-        let mut qualify = Qualify::new(self.suite()?).network(|network| network.headers = headers);
+        let mut qualify = Qualify::new(suite).network(|network| network.headers = headers);
         for target in &self.flags.targets {
             qualify = qualify.target(target);
         }
@@ -76,11 +76,12 @@ impl QualifyArgs {
         Ok(qualify)
     }
 
-    /// The files that these flags name to be read.
-    pub fn input_files(&self) -> Vec<PathBuf> {
+    /// The files that these flags and `suite` name to be read.
+    pub fn input_files(&self, suite: &Suite) -> Vec<PathBuf> {
         let mut files = self.flags.common.network.input_files();
         files.extend(self.flags.access.access().ais.token_file);
         files.push(self.flags.suite.clone());
+        files.extend(suite.input_files());
         files
     }
 }
