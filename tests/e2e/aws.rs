@@ -150,6 +150,24 @@ fn each_stores_own_tls_settings_are_used() {
         objload(&line).exits(1).says("--ca-cert");
         Ran::of(command(BINARY, &line).env(name, value)).exits(0);
     }
+
+    // A report says whether certificates were checked, whatever ran and wherever it ran.
+    let log = site.write("log.csv", "time,key\n0,shard-0000001\n");
+    let fleet = format!("--clients a,b --launcher 'env HOST={{}}' --remote-path {BINARY}");
+    for line in [
+        "-n 2 ais://data",
+        &format!("-n 2 ais://data {fleet}"),
+        "model ais://data/model --fill --preset llama3-8b --scale 0.0001",
+        "train ais://data/shard --accelerators 1 --batch 1 --compute 1ms -d 1s",
+        "checkpoint ais://data/checkpoint --ranks 1 --size 1k --cleanup",
+        &format!("replay {log} --to ais://data"),
+    ] {
+        for (flags, is_insecure) in [("", true), (&format!("--ca-cert {ca}"), false)] {
+            let line = format!("{line} --endpoint https://127.0.0.1:{port} --json {flags}");
+            let ran = Ran::of(command(BINARY, &line).env("AIS_SKIP_VERIFY_CRT", "true")).exits(0);
+            assert_eq!(ran.json()["plan"]["insecure"], is_insecure, "{line}");
+        }
+    }
 }
 
 #[test]

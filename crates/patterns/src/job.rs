@@ -239,12 +239,6 @@ impl Scenario for Job {
             described.insert("workload".into(), workload);
         }
         described.insert("pattern".into(), serde_json::json!(self.pattern));
-        // The report must say so if the store's own settings turned verification off.
-        let mut verifying = self.plan.network.clone();
-        verifying.insecure = false;
-        if self.source.network(&verifying).insecure {
-            described.insert("insecure".into(), true.into());
-        }
         described
     }
 }

@@ -124,12 +124,15 @@ impl Report {
     }
 
     /// Replaces the `plan` with `described`. The workload's own description stays, unless
-    /// `described` has one.
+    /// `described` has one. So does `insecure`, which a store's own settings may have turned on.
     pub fn describe_as(&mut self, mut described: serde_json::Value) {
-        if let (Some(fields), Some(workload)) =
-            (described.as_object_mut(), self.plan.get("workload"))
-        {
-            fields.entry("workload").or_insert_with(|| workload.clone());
+        if let Some(fields) = described.as_object_mut() {
+            if let Some(workload) = self.plan.get("workload") {
+                fields.entry("workload").or_insert_with(|| workload.clone());
+            }
+            if self.plan["insecure"] == true {
+                fields.insert("insecure".into(), true.into());
+            }
         }
         self.plan = described;
     }

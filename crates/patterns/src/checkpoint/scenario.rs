@@ -151,10 +151,6 @@ impl Scenario for Checkpoint {
         if let Ok(workload) = self.describe_workload() {
             described.insert("workload".into(), workload);
         }
-        // The report must say so if the store's own settings turned verification off.
-        if self.dataset.network(&Default::default()).insecure {
-            described.insert("insecure".into(), true.into());
-        }
         described
     }
 

@@ -249,10 +249,6 @@ impl Scenario for Replay {
         let mut described = Map::new();
         described.insert("workload".into(), self.target.describe());
         described.insert("replay".into(), replay);
-        // The report must say so if the store's own settings turned verification off.
-        if self.target.dataset().is_some_and(|it| it.network(&Default::default()).insecure) {
-            described.insert("insecure".into(), true.into());
-        }
         described
     }
 
