@@ -3,7 +3,10 @@
 use objload_core::Report;
 use serde::Serialize;
 
-use super::{change::Change, estimate::of_samples};
+use super::{
+    change::Change,
+    estimate::{Estimate, of_samples},
+};
 use crate::job::{Compared, Measure, view_of};
 
 /// A search near its threshold may end on either of two counts. With this error in each report, a
@@ -23,6 +26,17 @@ pub struct JobChange {
     pub(super) unit: Measure,
 }
 
+impl Compared {
+    /// Its value with its noise, for comparisons of reports and of suites alike.
+    pub(crate) fn estimate(&self) -> Option<Estimate> {
+        let mut estimate = of_samples(self.value?, self.samples.iter().copied());
+        if self.unit == Measure::Count {
+            estimate.error = estimate.error.map(|error| error.max(LEAST_COUNT_ERROR));
+        }
+        Some(estimate)
+    }
+}
+
 /// Each answer that either report's job has.
 pub(super) fn job_changes(old: &Report, new: &Report) -> Vec<JobChange> {
     let both =
@@ -32,14 +46,8 @@ pub(super) fn job_changes(old: &Report, new: &Report) -> Vec<JobChange> {
         if changes.iter().any(|it| it.change.name == name) {
             continue;
         }
-        let estimates = both.each_ref().map(|figures| {
-            let figure = figures.iter().find(|figure| figure.name == name)?;
-            let mut estimate = of_samples(figure.value?, figure.samples.iter().copied());
-            if unit == Measure::Count {
-                estimate.error = estimate.error.map(|error| error.max(LEAST_COUNT_ERROR));
-            }
-            Some(estimate)
-        });
+        let estimates =
+            both.each_ref().map(|figures| figures.iter().find(|it| it.name == name)?.estimate());
         let change = Change::new(name, estimates, unit != Measure::Seconds);
         changes.push(JobChange { change, label, unit });
     }

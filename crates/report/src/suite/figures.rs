@@ -100,11 +100,10 @@ fn of_run(report: &Report, figure: Figure, label: &str, scale: Scale) -> Option<
 fn of_job(report: &Report) -> Vec<CellFigure> {
     let mut figures = Vec::<CellFigure>::new();
     for compared in view_of(report).map(|view| view.compared(report)).unwrap_or_default() {
-        let Some(value) = compared.value else { continue };
-        let estimate = of_samples(value, compared.samples.into_iter());
+        let Some(estimate) = compared.estimate() else { continue };
         // Unless every rank reads the whole model, the first is ready when the last is.
-        let is_telling =
-            compared.name != "first_ready_s" || figures.iter().all(|it| it.estimate.value != value);
+        let is_telling = compared.name != "first_ready_s"
+            || figures.iter().all(|it| it.estimate.value != estimate.value);
         let scale = Scale::Job(compared.unit);
         let figure = CellFigure::new(compared.name, compared.label, scale, estimate);
         figures.push(figure.telling_if(is_telling));
