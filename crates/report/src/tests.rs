@@ -189,3 +189,18 @@ fn a_conclusion_keeps_custom_findings_and_the_cleanup() {
         assert_eq!(report.facts.cleaned_up, Some(9));
     }
 }
+
+#[test]
+fn a_run_without_bodies_keeps_its_slowest_node_in_the_table_of_clients_by_nodes() {
+    let nodes = Vec::from_iter((10..30).map(|number| format!("node-{number}:80")));
+    let mut requests = Vec::new();
+    for node in &nodes {
+        let count = if node == "node-29:80" { 1 } else { 5 };
+        requests.extend((0..count).map(|_| SimulatedRequest::get(node, 0.1, 0.2, 0)));
+    }
+    let mut report = simulated_report(&Plan::timed(Duration::from_secs(1)), "client", &requests);
+    report.clients.push(report.clients[0].clone());
+    let shown = text(&report);
+    let heading = shown.lines().find(|line| line.starts_with("requests/s")).expect(&shown);
+    assert!(heading.contains("node-29:80"), "{shown}");
+}

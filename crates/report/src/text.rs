@@ -154,11 +154,13 @@ fn matrix(report: &Report, width: usize) -> Option<String> {
     let column = 2 + report.nodes.iter().map(|node| node.address.len()).max()?;
     let room = (width.saturating_sub(first_column) / column).clamp(1, ROWS);
     let mut columns: Vec<&Node> = report.nodes.iter().collect();
+    let of_bytes = report.total.bytes_per_s > 0.0;
     if columns.len() > room {
-        columns.sort_by(|a, b| a.stats.bytes_per_s.total_cmp(&b.stats.bytes_per_s));
+        let rate =
+            |node: &Node| if of_bytes { node.stats.bytes_per_s } else { node.stats.requests_per_s };
+        columns.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
         columns.truncate(room);
     }
-    let of_bytes = report.total.bytes_per_s > 0.0;
     let cells = report.clients.iter().flat_map(|client| &client.nodes);
     let unit = Unit::suiting(cells.map(|cell| cell.bytes_per_s));
     let title = if of_bytes { unit.per_second() } else { "requests/s".into() };
@@ -181,7 +183,10 @@ fn nics(report: &Report) -> Option<String> {
     let mut rows = tables::nic_rows(report);
     let all = rows.len();
     if all > ROWS {
-        rows.sort_by(|(_, a), (_, b)| a.bytes_per_s.total_cmp(&b.bytes_per_s));
+        // In a run without bodies, only the requests tell them apart.
+        rows.sort_by(|(_, a), (_, b)| {
+            a.bytes_per_s.total_cmp(&b.bytes_per_s).then(a.requests.ok.cmp(&b.requests.ok))
+        });
         rows.truncate(ROWS);
     }
     Some(tables::nics(report, &rows)?.to_string() + &rest(all, "NICs, all faster"))
