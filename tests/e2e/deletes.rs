@@ -49,6 +49,18 @@ fn what_earlier_runs_wrote_to_the_target_is_deleted_once_and_nothing_else() {
 }
 
 #[test]
+fn each_target_is_emptied_even_if_it_begins_with_another() {
+    let sim = Sim::start(|_| {});
+    let targets = ["s3://data/run1", "s3://data/run10", "s3://data/run1/deeper"];
+    for target in targets {
+        fill(&sim, target, 5);
+    }
+    fill(&sim, "s3://data/run11", 2);
+    let run = report(&format!("{} --delete 100 {}", targets.join(" "), sim.endpoint()));
+    assert_eq!((&run["keys"], keys_under(&sim, "run")), (&json!(15), 2.0));
+}
+
+#[test]
 fn one_run_can_be_named_and_the_rate_of_keys_required() {
     let sim = Sim::start(|_| {});
     fill(&sim, "s3://data/set", 4);

@@ -18,6 +18,8 @@ pub struct Dataset {
     handle: BucketHandle,
     /// What is listed. There are none if the user named the keys.
     prefixes: Vec<String>,
+    /// The prefixes as folders, including those that `prefixes` leaves out since another covers them.
+    folders: Vec<String>,
     keys: Arc<Keys>,
     /// The keys, in place of `keys`, if they were named with ranges.
     ranges: Option<Arc<Sequence<Template>>>,
@@ -36,6 +38,7 @@ impl Dataset {
         dataset.prefixes = prefixes.iter().map(|it| it.key.clone()).collect();
         dataset.run_prefix = names::fresh_run_prefix(&dataset.prefixes[0]);
         dataset.prefixes.sort();
+        dataset.folders = dataset.prefixes.iter().map(|prefix| names::folder(prefix)).collect();
         dataset.prefixes.dedup_by(|longer, shorter| longer.starts_with(&*shorter));
         Ok(dataset)
     }
@@ -88,6 +91,7 @@ impl Dataset {
         }
         let mut dataset = Self::empty(BucketHandle::outside(store));
         dataset.prefixes = vec![prefix.into()];
+        dataset.folders = vec![names::folder(prefix)];
         dataset.run_prefix = names::fresh_run_prefix(prefix);
         Ok(dataset)
     }
@@ -97,6 +101,7 @@ impl Dataset {
             mix: Mix::default(),
             handle,
             prefixes: Vec::new(),
+            folders: Vec::new(),
             keys: Arc::default(),
             ranges: None,
             run_prefix: names::fresh_run_prefix(""),
@@ -165,12 +170,22 @@ impl Dataset {
         control: &Control,
     ) -> Result<Self, Error> {
         let keys = self.bucket(network)?.list(&[prefix], network, control).await?;
-        Ok(Self { prefixes: vec![prefix.into()], keys: keys.into(), ranges: None, ..self.clone() })
+        Ok(Self {
+            prefixes: vec![prefix.into()],
+            folders: vec![names::folder(prefix)],
+            keys: keys.into(),
+            ranges: None,
+            ..self.clone()
+        })
     }
 
     /// The prefixes that are listed. There are none if the keys were named.
     pub fn prefixes(&self) -> &[String] {
         &self.prefixes
+    }
+
+    pub(crate) fn folders(&self) -> &[String] {
+        &self.folders
     }
 
     /// How messages and reports write a key, such as `s3://data/key`.

@@ -21,21 +21,27 @@ impl EarlierWrites {
         plan: &Plan,
         control: &Control,
     ) -> Result<Self, Error> {
-        let folders: Vec<_> = dataset.prefixes().iter().map(|it| names::folder(it)).collect();
-        let listed = bucket.list(&folders, &plan.network, control).await?;
-        let mut found = 0;
-        let mut keys = Keys::default();
-        for (key, size) in listed.iter() {
-            let Some(name) = names::parse(key) else { continue };
+        let folders = dataset.folders().to_vec();
+        let target = dataset.name(folders.first().map_or("", String::as_str));
+        // A folder inside another is listed with it, so that no key is found twice.
+        let mut outermost = folders.clone();
+        outermost.sort();
+        outermost.dedup_by(|inner, outer| inner.starts_with(&*outer));
+
+        let share = plan.share;
+        let add = move |(found, keys): &mut (usize, Keys), key: &str, size| {
+            let Some(name) = names::parse(key) else { return };
             if folders.iter().any(|folder| is_in_a_run_of(folder, key)) {
-                found += 1;
+                *found += 1;
                 // Clients that list at different times agree on a key's number, but not on its place.
-                if name.number % plan.share.count() == plan.share.index() {
-                    keys.push(key, size);
+                if name.number % share.count() == share.index() {
+                    keys.push(key, Some(size));
                 }
             }
-        }
-        let target = dataset.name(folders.first().map_or("", String::as_str));
+        };
+        let (found, keys) = bucket
+            .fold_listing(&outermost, (0, Keys::default()), add, &plan.network, control)
+            .await?;
         if found == 0 {
             return Err(Error::NothingToDelete(target));
         }
