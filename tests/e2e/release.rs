@@ -52,7 +52,8 @@ fn the_commands_of_the_readme_run() {
             Ran::of(command("sh", "-c").arg(&line).env("PATH", &path).current_dir(site.path("")));
         assert_eq!(ran.code, Some(0), "{line}: {}", ran.stderr);
     }
-    assert!(fs::read_to_string(site.path("demo.html")).unwrap().contains("<svg"));
+    let page = fs::read_to_string(site.path("demo.html")).unwrap();
+    assert!(page.contains("<svg") && page.contains("is slow"));
 }
 
 #[test]

@@ -47,6 +47,7 @@ fn ranges_in_urls_are_read_in_order_and_other_braces_are_text() {
 }
 
 #[test]
+#[ignore = "needs GNU time"]
 fn a_billion_keys_need_no_listing_and_no_memory() {
     for order in ["shuffle", "zipf"] {
         let server = server();
